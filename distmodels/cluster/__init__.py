@@ -1,0 +1,1 @@
+"""All use of Dask. Importing this package is cheap; its modules import Dask."""

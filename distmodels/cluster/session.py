@@ -1,0 +1,196 @@
+"""A run's connection to Dask: starting work, waiting for it, and saying why it cannot finish."""
+
+import asyncio
+import concurrent.futures
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, Self
+
+from dask.utils import format_bytes, key_split
+from distributed import Client, Future, KilledWorker
+from distributed.comm import CommClosedError
+
+from distmodels.cluster.graph import Call, Handle
+from distmodels.cluster.local import local_cluster, local_size
+from distmodels.cluster.settings import ClusterSettings
+from distmodels.cluster.threads import limit_blas_threads, restore_blas_threads
+from distmodels.errors import ClusterError, UserError
+from distmodels.progress import Progress
+from distmodels.storage.arrays import ArrayFile, Arrays, load_arrays, save_sections
+from distmodels.storage.location import Location
+
+_POLL_SECONDS = 0.1
+_CENSUS_SECONDS = 2.0
+_MAPPED_BYTES = 768 << 20
+
+
+def _identity(value: Any) -> Any:
+    return value
+
+
+def _spread(split: Callable[..., Sequence[Arrays]], location: Location, *args: Any) -> Location:
+    save_sections(location, dict(enumerate(split(*args))))
+    return location
+
+
+def _collect(merge: Callable[..., Any], files: list[Location], part: int, *args: Any) -> Any:
+    return merge((ArrayFile(file).section(part) for file in files), part, *args)
+
+
+class Cluster:
+    """Connects on first use, so that a run with nothing to do starts no cluster."""
+
+    def __init__(
+        self, settings: ClusterSettings | None = None, client: Client | None = None, progress: Progress | None = None
+    ) -> None:
+        self.settings = settings or ClusterSettings()
+        self.progress = progress or Progress()
+        self._given = client
+        self._resources = ExitStack()
+        self._last_worker_seen = self._last_census = time.monotonic()
+
+    def __enter__(self) -> Self:
+        limit_blas_threads()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.disconnect()
+        restore_blas_threads()
+
+    def disconnect(self) -> None:
+        """Drop this run's tasks and any cluster that it started. The next use connects again."""
+        self.__dict__.pop("client", None)
+        self._resources.close()
+
+    @property
+    def is_local(self) -> bool:
+        return self._given is None and self.settings.scheduler is None
+
+    @cached_property
+    def client(self) -> Client:
+        """Always our own client, even on the caller's cluster: closing it cancels exactly this run's tasks."""
+        options: dict[str, Any] = {"set_as_default": False, "timeout": self.settings.connect_seconds}
+        if self.is_local:
+            address = self._resources.enter_context(local_cluster(self.settings)).scheduler_address
+        elif self._given is not None:
+            address, options["security"] = self._given.scheduler.address, self._given.security
+        else:
+            address = self.settings.scheduler
+        logger = logging.getLogger("distributed")
+        self._resources.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)  # failures reach the caller as one exception
+        try:
+            client = Client(address, **options)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"Cannot reach a Dask scheduler at {address} ({error}). Check the address and that "
+                "`dask scheduler` is running, or leave out --scheduler to run on this machine."
+            ) from error
+        self._resources.callback(client.close)
+        client.scheduler_comm.interval = 0.001  # training waits on every batch of messages
+        self._last_worker_seen = time.monotonic()
+        return client
+
+    def launch(self, handles: Sequence[Handle]) -> list[Future]:
+        """Start the calls, with all that they depend on. Futures among the arguments must still be held."""
+        graph: dict[str, Any] = {}
+        keys = [handle.add_to(graph).key for handle in handles if isinstance(handle, Call)]
+        client = self.client
+        if client.status != "running":
+            raise self._lost_scheduler()
+        started = iter(client.get(graph, keys, sync=False) if keys else ())
+        return [next(started) if isinstance(handle, Call) else handle for handle in handles]
+
+    def compute(self, handles: Sequence[Handle], report: bool = True) -> list[Any]:
+        """Run the calls and fetch their results, reporting the share that has finished."""
+        futures = self.launch(handles)
+
+        async def gather() -> list[Any]:
+            return await self.client.gather(futures, asynchronous=True)
+
+        results = asyncio.run_coroutine_threadsafe(gather(), self.client.loop.asyncio_loop)
+        try:
+            while not concurrent.futures.wait([results], _POLL_SECONDS).done:
+                if report:
+                    self.progress.advanced(sum(future.done() for future in futures), len(futures))
+                self._check_alive()
+            return results.result()
+        except KilledWorker as error:
+            raise UserError(
+                f'The task "{key_split(error.task)}" killed every worker that tried it, most likely by running out '
+                "of memory. Raise --memory-limit (on a cluster, each worker's memory), or lower "
+                "vocabulary.max_terms, the model's dim or input.piece_bytes."
+            ) from error
+        except (concurrent.futures.CancelledError, CommClosedError) as error:
+            raise self._lost_scheduler() from error
+        finally:
+            results.cancel()
+
+    def map(self, function: Callable[..., Any], items: Sequence[Any], *shared: Any) -> list[Any]:
+        return self.compute([Call(function, item, *shared) for item in items])
+
+    def share(self, value: Any) -> Future:
+        """Send a value once for many tasks. Unlike scattered data, it survives the loss of a worker."""
+        return self.launch([Call(_identity, value)])[0]
+
+    def resident(self, files: Sequence[Location], n_bytes: int) -> list[Any]:
+        """Arguments for `load_arrays` in tasks that read the same files again and again.
+
+        Remote files are downloaded once and kept by Dask. The system's page cache keeps local ones, which
+        lets any worker take any task; only threads, which share what they map, gain by holding on to them.
+        """
+        is_worth_holding = self.is_local and not self.settings.in_processes and n_bytes < _MAPPED_BYTES
+        if all(file.is_local for file in files) and not is_worth_holding:
+            return list(files)
+        return self.launch([Call(load_arrays, file) for file in files])
+
+    def exchange(self, splits: Sequence[tuple[Any, ...]], merges: Sequence[tuple[Any, ...]], folder: Location) -> list:
+        """Regroup data through storage, so that neither the scheduler nor any worker holds all of it.
+
+        Each of `splits` is (function, *args) and returns one dict of arrays for each merge. Merge k is
+        (function, *args) too, and is called as function(an iterator over the k-th dicts in order, k, *args).
+        """
+        scratch = folder / "exchange"
+        files = self.compute([Call(_spread, f, scratch / f"{k}.arrays", *args) for k, (f, *args) in enumerate(splits)])
+        results = self.compute([Call(_collect, f, files, k, *args) for k, (f, *args) in enumerate(merges)])
+        scratch.remove()
+        return results
+
+    def require_memory(self, n_bytes: float, what: str, fix: str) -> None:
+        """Refuse work that cannot fit in a worker, before it kills several."""
+        if self.is_local:
+            limit = local_size(self.settings)[1]
+        else:
+            limit = min((worker["memory_limit"] for worker in self._workers() if worker["memory_limit"]), default=0)
+        if limit and n_bytes > limit:
+            raise UserError(
+                f"{what} needs about {format_bytes(int(n_bytes))} in one worker, which has {format_bytes(limit)}. "
+                f"{fix}, or give each worker more memory."
+            )
+
+    def _workers(self) -> list[dict[str, Any]]:
+        try:
+            return list(self.client.scheduler_info(n_workers=-1)["workers"].values())
+        except (OSError, AttributeError) as error:  # a client that lost its scheduler has none to ask
+            raise self._lost_scheduler() from error
+
+    def _lost_scheduler(self) -> ClusterError:
+        return ClusterError("The connection to the Dask scheduler was lost. The same command resumes the run.")
+
+    def _check_alive(self) -> None:
+        """Dask itself waits for ever when there is no worker."""
+        now = time.monotonic()
+        if now - self._last_census < _CENSUS_SECONDS:
+            return
+        if now - self._last_census > 5 * _CENSUS_SECONDS or self._workers():
+            self._last_worker_seen = now
+        self._last_census = time.monotonic()
+        if now - self._last_worker_seen > self.settings.no_workers_seconds:
+            raise ClusterError(
+                f"The cluster has had no worker for {self.settings.no_workers_seconds:g} seconds. Start one with "
+                f"`dask worker {self.client.scheduler.address}`, or raise cluster.no_workers_seconds. "
+                "The same command resumes the run."
+            )

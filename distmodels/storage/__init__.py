@@ -1,0 +1,1 @@
+"""All file access: input corpora, the stage cache and published versions, on any fsspec file system."""

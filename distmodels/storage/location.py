@@ -1,0 +1,180 @@
+"""A file or folder on any fsspec file system."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO, Any
+
+from distmodels.errors import UserError
+
+_PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\?.*(?:signature|token|sig|key|credential)[^=&]*=.*", re.IGNORECASE)
+
+
+def refuse_credentials(url: str) -> None:
+    """Locations are written to manifests, logs and Prefect parameters, so they must hold no secret."""
+    if "://" in url and _PASSWORD.search(url):
+        raise UserError(
+            f"{_PASSWORD.sub('***', url)} holds credentials, which would be written to manifests and logs. "
+            "Take them out of the URL and give them in the environment (for S3, AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY), on the workers too."
+        )
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """An absolute path or a URL, and nothing else: each process finds its own credentials."""
+
+    url: str
+
+    @classmethod
+    def of(cls, given: "str | os.PathLike[str] | Location") -> "Location":
+        if isinstance(given, Location):
+            return given
+        text = os.fspath(given).removeprefix("file://")
+        if not text:
+            raise UserError("A path is empty. If it comes from a variable, check that the variable is set.")
+        refuse_credentials(text)
+        return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(f"{self.url.rstrip('/')}/{name}")
+
+    def __str__(self) -> str:
+        return self.url
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.url.rpartition("/")[0] or "/")
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.url
+
+    def is_within(self, folder: "Location") -> bool:
+        return f"{self.url}/".startswith(f"{folder.url.rstrip('/')}/")
+
+    def resolve(self) -> tuple[Any, str]:
+        """The fsspec file system, and the path inside it."""
+        import fsspec
+
+        if self.is_local:
+            return fsspec.filesystem("file"), self.url
+        try:
+            # Other processes write here too, so a remembered listing would be stale.
+            return fsspec.core.url_to_fs(self.url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise UserError(f"Cannot open {self}: {error}. For S3, install distmodels with its s3 extra.") from error
+
+    def exists(self) -> bool:
+        if self.is_local:
+            return os.path.exists(self.url)
+        system, path = self.resolve()
+        return bool(system.exists(path))
+
+    def children(self) -> list["Location"]:
+        """What lies directly inside, by name. A missing folder is empty."""
+        try:
+            if self.is_local:
+                names = os.listdir(self.url)
+            else:
+                system, path = self.resolve()
+                listed = (entry.rstrip("/") for entry in system.ls(path, detail=False))
+                names = [entry.rpartition("/")[2] for entry in listed if entry != path]
+        except FileNotFoundError:
+            return []
+        return [self / name for name in sorted(names)]
+
+    def files(self) -> list[str]:
+        """The relative path of every file below this folder."""
+        system, path = self.resolve()
+        return sorted(found[len(path) + 1 :] for found in system.find(path) if found != path)
+
+    def open(self) -> IO[bytes]:
+        if self.is_local:
+            return open(self.url, "rb")
+        system, path = self.resolve()
+        return system.open(path, "rb")
+
+    def read_bytes(self, start: int = 0, end: int | None = None) -> bytes:
+        if self.is_local:
+            with self.open() as file:
+                file.seek(start)
+                return file.read(-1 if end is None else end - start)
+        system, path = self.resolve()
+        return system.cat_file(path, start=start or None, end=end)
+
+    def read_json(self) -> Any:
+        return json.loads(self.read_bytes())
+
+    @contextmanager
+    def writing(self, durable: bool = True) -> Iterator[IO[bytes]]:
+        """A file that appears whole or not at all. One that is not `durable` may be lost in a power cut."""
+        if not self.is_local:
+            system, path = self.resolve()
+            upload = system.open(path, "wb", autocommit=False)
+            try:
+                with upload:
+                    yield upload
+            except BaseException:
+                upload.discard()
+                raise
+            upload.commit()
+            return
+        os.makedirs(self.parent.url, exist_ok=True)
+        temporary = (self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.tmp").url
+        try:
+            with open(temporary, "wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            os.replace(temporary, self.url)
+        finally:
+            with suppress(FileNotFoundError):
+                os.remove(temporary)
+
+    def write_bytes(self, content: bytes, durable: bool = True) -> None:
+        with self.writing(durable) as file:
+            file.write(content)
+
+    def write_json(self, value: Any, durable: bool = True) -> None:
+        self.write_bytes(json.dumps(value, indent=1, allow_nan=False).encode(), durable)
+
+    def create(self, content: bytes) -> None:
+        """Write a new file, or raise FileExistsError. Of several processes that try, one succeeds."""
+        system, path = self.resolve()
+        if self.is_local:
+            os.makedirs(self.parent.url, exist_ok=True)
+            with open(path, "xb") as file:
+                file.write(content)
+        else:
+            system.pipe_file(path, content, mode="create")
+
+    def copy_to(self, target: "Location") -> None:
+        """Copy a file that will never change, as a hard link where the disk allows one."""
+        if self.is_local and target.is_local:
+            os.makedirs(target.parent.url, exist_ok=True)
+            with suppress(OSError):
+                return os.link(self.url, target.url)
+        with self.open() as source, target.writing() as copy:
+            return shutil.copyfileobj(source, copy)
+
+    def remove(self) -> None:
+        """Delete a file, or a folder with all that it holds. A missing one is no error."""
+        with suppress(FileNotFoundError):
+            if not self.is_local:
+                system, path = self.resolve()
+                system.rm(path, recursive=True)
+            elif os.path.isdir(self.url) and not os.path.islink(self.url):
+                shutil.rmtree(self.url)
+            else:
+                os.remove(self.url)

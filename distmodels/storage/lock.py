@@ -1,0 +1,106 @@
+"""One writer at a time, on disks and object stores alike.
+
+The holder is whoever created the highest-numbered lease file, and it renews that file while it lives.
+Taking over from a dead holder means creating the next number, which only one contender can do.
+"""
+
+import json
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any, Self
+
+import psutil
+
+from distmodels.errors import DistmodelsError, UserError
+from distmodels.storage.location import Location
+
+LOCK_FOLDER = ".lock"
+LEASE_SECONDS = 120.0
+
+
+def _process_space() -> str:
+    """Equal for two processes only if they see each other's process ids. Containers may share a host name."""
+    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
+    return f"{socket.gethostname()} {namespace}"
+
+
+def _is_running(pid: int, started: float) -> bool:
+    try:
+        process = psutil.Process(pid)
+        return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Lock:
+    def __init__(self, folder: Location, lease_seconds: float = LEASE_SECONDS) -> None:
+        self._folder = folder
+        self._leases = folder / LOCK_FOLDER
+        self._lease_seconds = lease_seconds
+        self._released = threading.Event()
+
+    def _lease(self) -> bytes:
+        holder = {"space": _process_space(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+        return json.dumps({**holder, "expires": time.time() + self._lease_seconds}).encode()
+
+    def _existing(self) -> list[Location]:
+        return [lease for lease in self._leases.children() if lease.name.isdigit()]
+
+    def _refusal(self, detail: str = "") -> UserError:
+        return UserError(
+            f"Another run{detail} is writing to {self._folder}. Wait for it, or choose another folder. "
+            f"If it has died, its lock lapses within {self._lease_seconds:.0f} seconds."
+        )
+
+    def _refuse_if_held(self, lease: Location) -> None:
+        for _ in range(3):
+            try:
+                holder = lease.read_json()
+                break
+            except FileNotFoundError:
+                return
+            except ValueError:  # just created and not yet written, or cut short for good
+                time.sleep(0.2)
+        else:
+            return
+        is_near = holder["space"] == _process_space()
+        if _is_running(holder["pid"], holder["started"]) if is_near else time.time() < holder["expires"]:
+            raise self._refusal(f" (process {holder['pid']} on {holder['space'].split()[0]})")
+
+    def __enter__(self) -> Self:
+        earlier = self._existing()
+        if earlier:
+            self._refuse_if_held(earlier[-1])
+        self._mine = self._leases / f"{int(earlier[-1].name) + 1 if earlier else 1:08d}"
+        try:
+            self._mine.create(self._lease())
+        except FileExistsError:
+            raise self._refusal() from None
+        for lease in earlier:
+            lease.remove()
+        self._renewer = threading.Thread(target=self._renew, name="distmodels-lock", daemon=True)
+        self._renewer.start()
+        return self
+
+    def _is_held(self) -> bool:
+        return self._existing()[-1:] == [self._mine]
+
+    def _renew(self) -> None:
+        while not self._released.wait(self._lease_seconds / 6):
+            with suppress(OSError):  # a later renewal may work, and `check` guards the outcome
+                if not self._is_held():
+                    return
+                self._mine.write_bytes(self._lease(), durable=False)
+
+    def check(self) -> None:
+        """Call before any change that readers will see: a stalled holder may have been replaced."""
+        if not self._is_held():
+            raise DistmodelsError(f"Another run took over {self._folder} while this one was stalled. Run it again.")
+
+    def __exit__(self, *exception: Any) -> None:
+        self._released.set()
+        self._renewer.join()
+        self._mine.remove()

@@ -1,0 +1,131 @@
+"""An output folder: immutable versions, and the pointer that says which one readers get."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from distmodels.errors import UserError
+from distmodels.storage.corpus import OUTPUT_MARKER
+from distmodels.storage.location import Location
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_UNFINISHED = ".unfinished"
+_VERSION_NAME = re.compile(r"\d{8}-\d{6}-\d{3}")
+_HARMLESS = {".DS_Store", ".gitkeep", ".gitignore", "lost+found", "Thumbs.db"}
+
+
+def check_ours(folder: Location, role: str) -> bool:
+    """Refuse a folder that holds anything but our `role` output. Returns whether it is already marked as such."""
+    try:
+        names = [child.name for child in folder.children() if child.name not in _HARMLESS]
+    except NotADirectoryError:
+        raise UserError(f"{folder} is a file, not a folder. Choose a new or empty folder.") from None
+    if OUTPUT_MARKER in names:
+        if (found := (folder / OUTPUT_MARKER).read_bytes().decode().strip()) not in (role, ""):
+            raise UserError(f"{folder} holds the output of `distmodels {found}`. Choose another folder.")
+        return True
+    # A copy made with `cp -r out/* ...` lacks the marker, and is still ours.
+    if names and not (role == "run" and {"current.json", "versions", "ledger"} <= set(names)):
+        raise UserError(
+            f"{folder} holds files that distmodels did not write ({', '.join(names[:3])}). "
+            "Choose a new or empty folder."
+        )
+    return False
+
+
+def claim(folder: Location, role: str) -> None:
+    try:
+        if not check_ours(folder, role):
+            with suppress(FileExistsError):
+                (folder / OUTPUT_MARKER).create(f"{role}\n".encode())
+    except (PermissionError, FileNotFoundError) as error:
+        raise UserError(f"Cannot write to {folder}: {error}. Check that it can be created and written.") from error
+
+
+class Output:
+    def __init__(self, root: Location) -> None:
+        self.root = root
+        self.ledger = root / "ledger"
+
+    def folder(self, version: str) -> Location:
+        return self.root / f"versions/{version}"
+
+    def pointer(self) -> dict[str, Any] | None:
+        try:
+            return (self.root / "current.json").read_json()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except ValueError as error:
+            raise UserError(
+                f"{self.root}/current.json is damaged. Delete it, then name a version to `distmodels rollback`."
+            ) from error
+
+    def current(self) -> str | None:
+        pointer = self.pointer()
+        return pointer["version"] if pointer else None
+
+    def started_versions(self) -> list[Location]:
+        return [folder for folder in (self.root / "versions").children() if _VERSION_NAME.fullmatch(folder.name)]
+
+    def versions(self) -> list[str]:
+        """The finished ones, oldest first."""
+        return [folder.name for folder in self.started_versions() if (folder / MANIFEST).exists()]
+
+    def manifest(self, version: str | None = None) -> dict[str, Any]:
+        version = version or self.current()
+        if version is None:
+            raise UserError(f"{self.root} holds no published version. Train one: distmodels run CORPUS {self.root}")
+        location = self.folder(version) / MANIFEST
+        if not _VERSION_NAME.fullmatch(version) or not location.exists():
+            raise UserError(f'{self.root} has no version "{version}". It has: {", ".join(self.versions()) or "none"}.')
+        manifest = location.read_json()
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise UserError(
+                f"{location} has format {manifest['format_version']}, and this distmodels reads up to "
+                f"{FORMAT_VERSION}. Upgrade distmodels."
+            )
+        return manifest
+
+    def begin_version(self) -> Location:
+        """A folder for a new version, whose name sorts last even if the clock has been set back. Needs the lock."""
+        earlier = self.started_versions()
+        moment = time.time()
+        if earlier:
+            last = datetime.strptime(earlier[-1].name, "%Y%m%d-%H%M%S-%f").replace(tzinfo=UTC)
+            moment = max(moment, last.timestamp() + 0.002)
+        for folder in earlier:
+            self.abandon(folder)
+        folder = self.folder(datetime.fromtimestamp(moment, UTC).strftime("%Y%m%d-%H%M%S-%f")[:-3])
+        (folder / _UNFINISHED).create(b"")
+        return folder
+
+    def abandon(self, folder: Location) -> None:
+        """Remove a version if it was never finished."""
+        if (folder / _UNFINISHED).exists() and not (folder / MANIFEST).exists():
+            for child in folder.children():
+                if child.name != _UNFINISHED:
+                    child.remove()
+            folder.remove()
+
+    def finish_version(self, folder: Location, manifest: dict[str, Any]) -> None:
+        files = [name for name in folder.files() if name != _UNFINISHED]
+        (folder / MANIFEST).write_json({"format_version": FORMAT_VERSION, **manifest, "files": files})
+        (folder / _UNFINISHED).remove()
+
+    def point_to(self, version: str) -> None:
+        replaced = self.current()
+        since = datetime.now(UTC).isoformat(timespec="seconds")
+        (self.root / "current.json").write_json({"version": version, "replaced": replaced, "since": since})
+        self.link_current()
+
+    def link_current(self) -> None:
+        link, temporary = self.root / "current", self.root / ".current.tmp"
+        if self.root.is_local and (os.path.islink(link.url) or not link.exists()):
+            with suppress(OSError):  # some disks have no links
+                temporary.remove()
+                os.symlink(f"versions/{self.current()}", temporary.url, target_is_directory=True)
+                os.replace(temporary.url, link.url)
