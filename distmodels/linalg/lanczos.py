@@ -1,0 +1,161 @@
+"""The arithmetic of block Lanczos on M = AᵀA, with full reorthogonalisation and thick restarts.
+
+The basis is a list of parts. Each has orthonormal columns `basis`, and the newest also carries what is known so
+far: `projection` (QᵀMQ for the parts before it), the leading Ritz `values`, and the `residual` in units of the goal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.linalg.blas import get_blas_funcs
+
+from distmodels.kernels.lanes import aligned_copy, aligned_zeros
+from distmodels.kernels.sparse import BLOCK, add_gram_product
+from distmodels.storage.arrays import Arrays, load_arrays
+
+_NOISE = {"float32": 1e-6, "float64": 1e-14}  # of a product with M, relative to M's norm
+_STEPS_TO_SETTLE = 3
+
+
+@dataclass(frozen=True)
+class Goal:
+    rank: int
+    tolerance: float
+    seed: int
+
+
+def first_part(n_columns: int, dtype: str, seed: int, guess: np.ndarray | None) -> Arrays:
+    random = np.random.default_rng([seed, 0])
+    block = random.random((n_columns, BLOCK), np.float32) - np.float32(0.5)
+    if guess is not None:  # the noise stays, or a direction that the guess lacks could never be found
+        block = block / np.float32(np.sqrt(n_columns)) + guess @ random.standard_normal(
+            (guess.shape[1], BLOCK), np.float32
+        )
+    block = block.astype(dtype, copy=False)
+    known = {"projection": np.zeros((0, 0)), "values": np.zeros(0), "residual": np.array(np.inf), "wait": np.array(0)}
+    return known | {"basis": _orthonormal(block, _gram(block), [], 0.0, random)[0]}
+
+
+def sweep(blocks: Sequence[Any], newest: Arrays) -> np.ndarray | None:
+    """These row blocks' share of M times the newest part. Steps sent ahead of a finished run do nothing."""
+    if newest["residual"] <= 1:
+        return None
+    basis = newest["basis"] if newest["basis"].ctypes.data % 64 == 0 else aligned_copy(newest["basis"])
+    product = aligned_zeros(basis.shape, basis.dtype)
+    for rows in map(load_arrays, blocks):
+        add_gram_product(rows["indptr"], rows["indices"], rows["values"], basis, product)
+    return product
+
+
+def add_products(products: Sequence[np.ndarray | None]) -> np.ndarray | None:
+    present = [product for product in products if product is not None]
+    if not present:
+        return None
+    total = present[0] + present[1] if len(present) > 1 else present[0].copy()
+    for product in present[2:]:
+        total += product
+    return total
+
+
+def _gram(block: np.ndarray) -> np.ndarray:
+    """blockᵀ block. Short float32 sums are accurate, and their total is taken in float64."""
+    slices = (block[start : start + 2048] for start in range(0, len(block), 2048))
+    return sum((rows.T @ rows for rows in slices), np.zeros((block.shape[1], block.shape[1])))
+
+
+def _remove(block: np.ndarray, bases: Sequence[np.ndarray]) -> np.ndarray:
+    """Subtract from `block`, in place, its components along each basis. Returns them, stacked."""
+    gemm = get_blas_funcs("gemm", (block,))
+    components = [np.zeros((0, block.shape[1]))]
+    for basis in bases:
+        components.append(basis.T @ block)
+        gemm(-1.0, components[-1].T, basis.T, 1.0, block.T, overwrite_c=True)
+    return np.concatenate(components)
+
+
+def _orthonormal(
+    block: np.ndarray, gram: np.ndarray, bases: Sequence[np.ndarray], noise: float, random: np.random.Generator
+) -> tuple[np.ndarray, bool]:
+    """An orthonormal basis of the block, with random directions for any that hold only noise, and whether any did."""
+    ran_out = False
+    for _ in range(8):
+        squares, directions = np.linalg.eigh(gram)
+        is_noise = squares <= max(noise**2, squares[-1] * _NOISE[block.dtype.name])
+        scaled = directions / np.sqrt(np.where(is_noise, 1, squares))
+        block = np.matmul(block, scaled.astype(block.dtype), out=aligned_zeros(block.shape, block.dtype))
+        if squares[0] > max((1e3 * noise) ** 2, squares[-1] * 1e-2):
+            break
+        ran_out |= bool(is_noise.any())
+        block[:, is_noise] = random.standard_normal((len(block), is_noise.sum())) / np.sqrt(len(block))
+        _remove(block, bases)
+        gram, noise = _gram(block), 0.0
+    return block, ran_out
+
+
+def _leading(projection: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = eigh(projection, driver="evd", check_finite=False)
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
+
+
+def extend(parts: Sequence[Arrays], products: Sequence[np.ndarray | None], goal: Goal, step: int) -> Arrays:
+    """The next part, from the shares of M times the newest."""
+    newest, block = parts[-1], add_products(products)
+    if block is None:
+        return newest
+    bases = [part["basis"] for part in parts]
+    # In exact arithmetic only the last two parts are present in the block; a pass over all removes the rounding.
+    recent = _remove(block, bases[-2:])
+    column = _remove(block, bases)
+    column[-len(recent) :] += recent
+    size = len(column)
+    projection = np.zeros((size, size))
+    projection[:-BLOCK, :-BLOCK] = newest["projection"]
+    projection[:, -BLOCK:], projection[-BLOCK:, :] = column, column.T
+    gram = _gram(block)
+    noise = _NOISE[block.dtype.name] * np.abs(projection).max()
+    basis, ran_out = _orthonormal(block, gram, bases, noise, np.random.default_rng([goal.seed, step + 1]))
+    values, residual, wait = np.zeros(0), np.inf, _STEPS_TO_SETTLE if ran_out and not newest["wait"] else newest["wait"]
+    if size >= 2 * goal.rank:
+        values, vectors = _leading(projection, goal.rank)
+        errors = np.sqrt(np.einsum("ij,ij->j", vectors[-BLOCK:], gram @ vectors[-BLOCK:]).clip(0))
+        allowed = goal.tolerance * values.clip(0) + 10 * noise + np.finfo(float).tiny
+        residual = (errors / allowed).max()
+        # Once the space has run out, a repeated value may have further copies that only fresh directions reveal.
+        if wait:
+            is_steady = len(newest["values"]) and (np.abs(values - newest["values"]) <= allowed).all()
+            wait = max(1, wait - 1) if is_steady else _STEPS_TO_SETTLE + 1
+            residual = residual if wait == 1 else max(residual, 2.0)
+    known = {"projection": projection, "values": values, "residual": np.array(residual), "wait": np.array(wait)}
+    return known | {"basis": basis}
+
+
+def ritz_pairs(parts: Sequence[Arrays], count: int) -> Arrays:
+    """The best `count` eigenvalues and eigenvectors within the parts before the newest."""
+    values, mixture = _leading(parts[-1]["projection"], count)
+    bases = [part["basis"] for part in parts[:-1]]
+    mixture = mixture.astype(bases[0].dtype)
+    vectors = np.empty((len(bases[0]), len(values)), mixture.dtype)
+    for start in range(0, len(vectors), 1024):
+        rows = slice(start, start + 1024)
+        np.matmul(np.hstack([basis[rows] for basis in bases]), mixture, out=vectors[rows])
+    return {"values": values, "basis": vectors}
+
+
+def restarted(newest: Arrays, kept: Arrays) -> Arrays:
+    """The newest part, once `kept` from `ritz_pairs` stands for all before it."""
+    return newest if newest["residual"] <= 1 else newest | {"projection": np.diag(kept["values"])}
+
+
+def whole_gram(blocks: Sequence[Any], n_columns: int) -> np.ndarray:
+    """These row blocks' share of M itself, in float64, for matrices too narrow for a Krylov space."""
+    loaded = list(map(load_arrays, blocks))
+    columns = (np.eye(n_columns, BLOCK, -start) for start in range(0, n_columns, BLOCK))
+    return np.hstack([sweep(loaded, {"basis": part, "residual": np.inf}) for part in columns])[:, :n_columns]  # type: ignore[misc]
+
+
+def exact_pairs(grams: Sequence[np.ndarray], count: int) -> Arrays:
+    values, vectors = _leading(sum(grams[1:], grams[0]), count)
+    return {"values": values, "basis": vectors}

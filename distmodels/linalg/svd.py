@@ -1,0 +1,103 @@
+"""Truncated SVD of a sparse matrix held as blocks of rows. Only n_columns × 32 numbers travel in a pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from distmodels.cluster.graph import Call, Handle, tree_reduce
+from distmodels.cluster.iterate import iterate
+from distmodels.cluster.session import Cluster
+from distmodels.errors import UserError
+from distmodels.kernels.sparse import BLOCK
+from distmodels.linalg import lanczos
+from distmodels.storage.arrays import Arrays
+from distmodels.storage.location import Location
+
+_MAX_PASSES = 400
+_FLOAT32_REACH = 0.02  # AᵀA squares the spread of singular values, so smaller ratios to the largest need float64
+_ZERO = 1e-6  # float32 entries cannot vouch for a smaller ratio
+
+
+@dataclass(frozen=True)
+class RowBlocks:
+    """Files of CSR `indptr`, `indices` (uint32) and `values` (float32). Their order of rows does not matter."""
+
+    files: Sequence[Location]
+    block_cells: Sequence[int]
+    n_columns: int
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    values: np.ndarray  # singular values, largest first; fewer than asked for if the rank is lower
+    vectors: np.ndarray  # right singular vectors, (n_columns, len(values)), each with its largest entry positive
+    history: list[dict[str, float]]
+
+
+def _basis_blocks(rank: int) -> tuple[int, int]:
+    """How many blocks the basis may hold, and how many of them a restart keeps."""
+    kept = -(-3 * rank // 2 // BLOCK) + 1
+    return max(3 * kept, 2 * rank // BLOCK + 2) + 2, kept
+
+
+def memory_needed(n_columns: int, rank: int) -> int:
+    most, kept = _basis_blocks(rank)
+    return 4 * n_columns * min((most + kept + 12) * BLOCK, 8 * n_columns)
+
+
+def _residual(newest: Arrays) -> float | None:
+    return float(newest["residual"]) if np.isfinite(newest["residual"]) else None
+
+
+def _krylov(
+    cluster: Cluster, groups: list[list[Any]], first: Handle, goal: lanczos.Goal, folder: Location
+) -> tuple[Arrays, list[float | None]]:
+    most, kept = _basis_blocks(goal.rank)
+
+    def step(number: int, parts: list[Handle]) -> tuple[list[Handle], Handle]:
+        if number >= most and (number - most) % (most - kept) == 0:
+            best = Call(lanczos.ritz_pairs, parts, kept * BLOCK)
+            parts = [best, Call(lanczos.restarted, parts[-1], best)]
+        products = tree_reduce(lanczos.add_products, [Call(lanczos.sweep, group, parts[-1]) for group in groups])
+        newest = Call(lanczos.extend, parts, products, goal, number)
+        return [*parts, newest], Call(_residual, newest)
+
+    def has_converged(residuals: list[float | None]) -> bool:
+        return residuals[-1] is not None and residuals[-1] <= 1
+
+    parts, residuals = iterate(cluster, folder, [first], step, _MAX_PASSES, has_converged, likely_steps=most)
+    if not has_converged(residuals):
+        raise UserError(f"The SVD did not converge in {_MAX_PASSES} passes. Raise the model's tolerance.")
+    return cluster.compute([Call(lanczos.ritz_pairs, parts, goal.rank)], report=False)[0], residuals
+
+
+def truncated_svd(
+    cluster: Cluster, matrix: RowBlocks, goal: lanczos.Goal, folder: Location, guess: np.ndarray | None = None
+) -> Decomposition:
+    """Runs until ‖AᵀAv - σ²v‖ ≤ tolerance × σ² for each vector, which puts σ within half the tolerance.
+
+    `guess` is an orthonormal basis near the answer. `folder` takes checkpoints.
+    """
+    n_columns, n_cells = matrix.n_columns, sum(matrix.block_cells)
+    blocks = cluster.resident(matrix.files, 8 * n_cells)
+    # A task should outweigh the n_columns × BLOCK product that it returns.
+    n_tasks = min(len(blocks), max(2, n_cells // (60 * n_columns + 1_000_000)))
+    groups = [list(blocks[start::n_tasks]) for start in range(n_tasks)]
+    residuals: list[float | None] = []
+    if n_columns <= (_basis_blocks(goal.rank)[0] + 2) * BLOCK:
+        grams = tree_reduce(lanczos.add_products, [Call(lanczos.whole_gram, group, n_columns) for group in groups])
+        pairs = cluster.compute([Call(lanczos.exact_pairs, grams, goal.rank)])[0]
+    else:
+        for dtype in ("float32", "float64"):
+            first = Call(lanczos.first_part, n_columns, dtype, goal.seed, guess)
+            pairs, residuals = _krylov(cluster, groups, first, goal, folder / dtype)
+            if pairs["values"][-1] >= _FLOAT32_REACH**2 * pairs["values"][0]:
+                break
+    values = np.sqrt(pairs["values"].clip(0))
+    rank = int((values > _ZERO * values[0]).sum())
+    vectors = np.ascontiguousarray(pairs["basis"][:, :rank], np.float32)
+    vectors *= np.where(vectors.max(axis=0) >= -vectors.min(axis=0), np.float32(1), np.float32(-1))
+    history = [{"step": n, "residual": r * goal.tolerance} for n, r in enumerate(residuals, 1) if r is not None]
+    return Decomposition(values[:rank], vectors, history)

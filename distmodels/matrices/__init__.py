@@ -1,0 +1,1 @@
+"""The corpus as numbers: token pieces, the vocabulary, and the matrices built over it."""

@@ -1,0 +1,140 @@
+"""The symmetric co-occurrence matrix. Block b of B holds rows b, b + B, ..., so that blocks weigh about the same."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distmodels.errors import UserError
+from distmodels.kernels import cooccurrence as kernels
+from distmodels.matrices.pieces import group_by_weight
+from distmodels.matrices.settings import CooccurrenceSettings
+from distmodels.matrices.streams import Streams, join_streams
+from distmodels.storage.arrays import ArrayFile, Arrays, save_arrays
+from distmodels.storage.location import Location
+
+if TYPE_CHECKING:
+    from distmodels.cluster.session import Cluster
+
+# A task scans one group of streams for one block's rows; groups are then added up block by block.
+GROUP_TOKENS = 32_000_000
+BLOCK_CELLS = 8_000_000
+_Csr = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Cooccurrence:
+    """Each file holds CSR `indptr`, `indices` (uint32, sorted) and `weights` (float32)."""
+
+    files: list[Location]  # a power of two of them
+    positions: np.ndarray  # of the rows and columns in the vocabulary
+    block_cells: list[int]
+    totals: np.ndarray  # each row's sum, which is also that column's
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.positions)
+
+    def require_pairs(self, model: str) -> None:
+        if not sum(self.block_cells):
+            raise UserError(
+                f"{model} has nothing to learn from: no two vocabulary terms occur within cooccurrence.window of "
+                "each other. Check --text-column, lower vocabulary.min_count, or leave it out of --models."
+            )
+
+
+def power_of_two(at_least: float) -> int:
+    return 1 << max(0, math.ceil(math.log2(max(at_least, 1))))
+
+
+def estimate_cells(n_tokens: int, n_terms: int, window: int) -> float:
+    """Roughly, for natural text, where the number of distinct pairs grows as a power of the number of pairs."""
+    n_pairs = 2 * window * n_tokens
+    return min(n_pairs, n_terms**2, 14 * n_pairs**0.77)
+
+
+def _count(text: Arrays, block: int, n_blocks: int, n_terms: int, settings: CooccurrenceSettings) -> _Csr:
+    distances = np.arange(settings.window + 1).clip(1)
+    weights = kernels.UNIT // (distances if settings.weighting == "harmonic" else np.ones_like(distances))
+    starts, places = kernels.index_positions(text["stream"], text["offsets"], n_terms, block, n_blocks, settings.window)
+    return kernels.count_windows(text["stream"], starts, places, weights, n_terms)
+
+
+def _finish(counted: _Csr, location: Location) -> tuple[int, np.ndarray]:
+    indptr, indices, sums = counted
+    weights, totals = kernels.to_weights(indptr, sums)
+    save_arrays(location, {"indptr": indptr, "indices": indices, "weights": weights})
+    return len(indices), totals
+
+
+def _count_whole(text: Arrays, block: int, folder: Location, *shape: Any) -> tuple[int, np.ndarray]:
+    return _finish(_count(text, block, *shape), folder / f"{block}.arrays")
+
+
+def _count_part(text: Arrays, block: int, location: Location, *shape: Any) -> None:
+    save_arrays(location, dict(zip(("indptr", "indices", "sums"), _count(text, block, *shape), strict=True)))
+
+
+def _rows_of(files: list[Location], first: int, stride: int) -> Iterator[_Csr]:
+    for file in map(ArrayFile, files):
+        indptr = file["indptr"]
+        lengths = np.diff(indptr)
+        is_wanted = np.arange(len(lengths)) % stride == first
+        cells = np.repeat(is_wanted, lengths) if stride > 1 else slice(None)
+        yield np.concatenate([[0], np.cumsum(lengths[is_wanted])]), file["indices"][cells], file["sums"][cells]
+
+
+def _add_parts(files: list[Location], first: int, stride: int, n_terms: int, target: Location) -> tuple[int, Any]:
+    parts = _rows_of(files, first, stride)
+    total = next(parts)
+    for part in parts:
+        total = kernels.add_matrices(total, part, n_terms)
+    return _finish(total, target)
+
+
+def build_cooccurrence(
+    cluster: "Cluster", streams: Streams, settings: CooccurrenceSettings, folder: Location
+) -> dict[str, Any]:
+    from distmodels.cluster.graph import Call
+
+    n_terms, n_tokens = streams.n_terms, sum(streams.block_tokens)
+    groups = group_by_weight(streams.files, streams.block_tokens, GROUP_TOKENS, len(streams.files))
+    least = 1 if n_tokens < 100_000 else 4
+
+    def blocks_for(tokens: int) -> int:
+        return power_of_two(max(least, estimate_cells(tokens, n_terms, settings.window) / BLOCK_CELLS))
+
+    n_blocks, n_scans = blocks_for(n_tokens), blocks_for(min(n_tokens, GROUP_TOKENS))
+    texts = [Call(join_streams, group) for group in groups]
+    if len(groups) == 1:
+        calls = [Call(_count_whole, texts[0], b, folder, n_blocks, n_terms, settings) for b in range(n_blocks)]
+        results = cluster.compute(calls)
+    else:
+        parts = [[folder / f"parts/{scan}-{group}.arrays" for group in range(len(groups))] for scan in range(n_scans)]
+        cluster.compute(
+            [
+                Call(_count_part, text, scan, parts[scan][group], n_scans, n_terms, settings)
+                for group, text in enumerate(texts)
+                for scan in range(n_scans)
+            ]
+        )
+        stride = n_blocks // n_scans
+        results = cluster.compute(
+            [
+                Call(_add_parts, parts[b % n_scans], b // n_scans, stride, n_terms, folder / f"{b}.arrays")
+                for b in range(n_blocks)
+            ]
+        )
+        (folder / "parts").remove()
+    totals = np.zeros(n_terms)
+    for block, (_, block_totals) in enumerate(results):
+        totals[block::n_blocks] = block_totals
+    save_arrays(folder / "totals.arrays", {"totals": totals})
+    return {"block_cells": [n_cells for n_cells, _ in results]}
+
+
+def stored_cooccurrence(folder: Location, facts: dict[str, Any], positions: np.ndarray) -> Cooccurrence:
+    files = [folder / f"{block}.arrays" for block in range(len(facts["block_cells"]))]
+    return Cooccurrence(files, positions, facts["block_cells"], ArrayFile(folder / "totals.arrays")["totals"].copy())

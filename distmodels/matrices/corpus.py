@@ -1,0 +1,122 @@
+"""A tokenised corpus's matrices, each built through the cache when it is first asked for."""
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from distmodels.errors import UserError
+from distmodels.matrices import duplicates
+from distmodels.matrices.cooccurrence import Cooccurrence, build_cooccurrence, stored_cooccurrence
+from distmodels.matrices.counting import VOCABULARY_FILE, build_vocabulary
+from distmodels.matrices.dtm import Dtm, build_dtm, stored_dtm, topic_positions
+from distmodels.matrices.pieces import TokenisedCorpus
+from distmodels.matrices.settings import MatrixSettings
+from distmodels.matrices.shards import Shard, cut_shards
+from distmodels.matrices.streams import Streams, build_streams, stored_streams
+from distmodels.matrices.vocabulary import Vocabulary
+from distmodels.storage.arrays import ArrayFile, digest_arrays
+from distmodels.storage.cache import Cache, digest
+from distmodels.text.analyzer import Analyzer
+
+if TYPE_CHECKING:
+    from distmodels.cluster.session import Cluster
+
+
+def checked_shards(
+    cluster: "Cluster", cache: Cache, corpus: TokenisedCorpus, policy: str, piece_bytes: int
+) -> tuple[list[Shard], int]:
+    """The shards under a policy for duplicate ids, and the number of rows that it drops."""
+    shards = cut_shards(corpus, piece_bytes)
+    if corpus.numbered or policy == "keep":
+        return shards, 0
+    duplicates.refuse_null_ids(shards)
+    key = digest(corpus.key, policy, piece_bytes)
+    entry = cache.build("ids", key, partial(duplicates.find_repeated_ids, cluster, shards, policy))
+    return duplicates.marking(shards, "dropped", entry.folder, entry.facts), entry.facts["n_rows"]
+
+
+class CorpusMatrices:
+    def __init__(
+        self, cluster: "Cluster", cache: Cache, corpus: TokenisedCorpus, analyzer: Analyzer, settings: MatrixSettings
+    ) -> None:
+        self._cluster, self._cache, self._corpus = cluster, cache, corpus
+        self._tokenizing_analyzer = analyzer
+        self.settings = settings
+        self.key = digest(corpus.key, settings.vocabulary_identity())
+        self.statistics: dict[str, Any] = {
+            "documents": sum(piece.n_docs for piece in corpus.pieces),
+            "tokens": sum(piece.n_tokens for piece in corpus.pieces),
+            "empty_documents": sum(piece.n_empty for piece in corpus.pieces),
+        }
+        if not self.statistics["tokens"]:
+            raise UserError(
+                f"The vocabulary is empty: the corpus has {self.statistics['documents']:,} rows and no token in them. "
+                "Check --text-column, and any input.where filter."
+            )
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        reading = self.settings.input
+        shards, n_dropped = checked_shards(
+            self._cluster, self._cache, self._corpus, reading.duplicate_ids, reading.piece_bytes
+        )
+        self.statistics |= {
+            "documents": self.statistics["documents"] - n_dropped,
+            "dropped_ids": n_dropped,
+            "copies": 0,
+        }
+        if reading.duplicate_texts == "once":
+            entry = self._cache.build(
+                "copies", self.key, partial(duplicates.find_repeated_texts, self._cluster, shards)
+            )
+            shards = duplicates.marking(shards, "copies", entry.folder, entry.facts)
+            self.statistics["copies"] = entry.facts["n_rows"]
+        return shards
+
+    @property
+    def n_training_docs(self) -> int:
+        assert self.shards
+        return self.statistics["documents"] - self.statistics["copies"]
+
+    @cached_property
+    def analyzer(self) -> Analyzer:
+        """With all that it learns from the corpus."""
+        return self._tokenizing_analyzer
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """Without term ids, but with the tallies that `matrices.counting` lists."""
+        build = partial(build_vocabulary, self._cluster, self.shards, self.analyzer, self.settings.vocabulary)
+        entry = self._cache.build("vocabulary", self.key, build)
+        vocabulary = Vocabulary(ArrayFile(entry.folder / VOCABULARY_FILE)["table"])
+        self.statistics |= entry.facts | {"terms": len(vocabulary)}
+        return vocabulary
+
+    @cached_property
+    def topic_positions(self) -> np.ndarray:
+        settings = self.settings
+        return topic_positions(
+            self.vocabulary, settings.stop_words(), settings.dtm.max_df, self.n_training_docs, settings.vocabulary
+        )
+
+    @cached_property
+    def dtm(self) -> Dtm:
+        """Over the terms that topic models see."""
+        positions = self.topic_positions
+        build = partial(build_dtm, self._cluster, self.shards, self.analyzer, self.vocabulary, positions)
+        entry = self._cache.build("dtm", digest(self.key, digest_arrays({"positions": positions})), build)
+        return stored_dtm(entry.folder, entry.facts, positions)
+
+    @cached_property
+    def streams(self) -> Streams:
+        build = partial(build_streams, self._cluster, self.shards, self.analyzer, self.vocabulary)
+        entry = self._cache.build("streams", self.key, build)
+        return stored_streams(entry.folder, entry.facts, self.vocabulary)
+
+    @cached_property
+    def cooccurrence(self) -> Cooccurrence:
+        settings = self.settings.cooccurrence
+        build = partial(build_cooccurrence, self._cluster, self.streams, settings)
+        entry = self._cache.build("cooccurrence", digest(self.key, settings.identity()), build)
+        return stored_cooccurrence(entry.folder, entry.facts, self.streams.positions)

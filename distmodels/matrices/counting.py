@@ -1,0 +1,76 @@
+"""The vocabulary: count each shard, merge by partition, and only then prune."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distmodels.errors import UserError
+from distmodels.kernels.counting import count_terms
+from distmodels.matrices.settings import VocabularySettings
+from distmodels.matrices.shards import Shard, by_partition
+from distmodels.storage.arrays import Arrays, save_arrays
+from distmodels.storage.location import Location
+from distmodels.text.analyzer import Analyzer
+from distmodels.text.tokens import hash_values
+
+if TYPE_CHECKING:
+    from distmodels.cluster.session import Cluster
+
+VOCABULARY_FILE = "vocabulary.arrays"
+_ENTRIES_A_PARTITION = 1_000_000
+# word_count leaves out n-grams, and the content counts leave out what topic models do not see.
+_TALLIES = ("count", "doc_count", "word_count", "content_count", "content_doc_count")
+
+
+def _count_shard(shard: Shard, analyzer: Analyzer, n_parts: int) -> list[Arrays]:
+    words = analyzer.words(shard.tokens())
+    features = analyzer.features(words)
+    n_terms = len(features.terms)
+    everything = count_terms(features.ids, features.offsets, n_terms)
+    content = features.content_only()
+    in_content = everything if content is features else count_terms(content.ids, content.offsets, n_terms)
+    word_counts = everything[0] * (np.arange(n_terms) < len(words.terms))  # n-grams are listed after the words
+    table = pa.table([features.terms, *everything, word_counts, *in_content], ["term", *_TALLIES])
+    return [{"counts": table.take(at)} for at in by_partition(hash_values(features.terms), n_parts)]
+
+
+def _commonest(table: pa.Table, max_terms: int) -> pa.Table:
+    # UTF-8 bytes sort in the order of their code points.
+    return table.sort_by([("count", "descending"), ("term", "ascending")]).slice(0, max_terms).combine_chunks()
+
+
+def _merge_counts(parts: Iterator[Arrays], number: int, settings: VocabularySettings) -> tuple[pa.Table, int, int]:
+    """A partition's surviving terms, and its numbers of distinct terms and of words before pruning."""
+    entries = pa.concat_tables(part["counts"] for part in parts).combine_chunks()
+    encoded = entries["term"].combine_chunks().dictionary_encode()
+    rows = encoded.indices.to_numpy().astype(np.intp)
+    sums = {name: np.zeros(len(encoded.dictionary), np.int64) for name in _TALLIES}
+    for name, total in sums.items():
+        np.add.at(total, rows, entries[name].to_numpy())
+    keep = (sums["count"] >= settings.min_count) & (sums["doc_count"] >= settings.min_docs)
+    kept = pa.table({"term": encoded.dictionary, **sums}).filter(keep)
+    return _commonest(kept, settings.max_terms), int(np.count_nonzero(sums["count"])), int(sums["word_count"].sum())
+
+
+def build_vocabulary(
+    cluster: "Cluster", shards: Sequence[Shard], analyzer: Analyzer, settings: VocabularySettings, folder: Location
+) -> dict[str, Any]:
+    n_entries = sum(piece.n_terms for shard in shards for piece in shard.pieces)
+    n_parts = max(n_entries // _ENTRIES_A_PARTITION + 1, min(4, len(shards) // 2))
+    shared = cluster.share(analyzer)
+    splits = [(_count_shard, shard, shared, n_parts) for shard in shards]
+    tables, distinct, n_words = zip(
+        *cluster.exchange(splits, [(_merge_counts, settings)] * n_parts, folder), strict=True
+    )
+    table = _commonest(pa.concat_tables(tables), settings.max_terms)
+    if not len(table):
+        raise UserError(
+            f"The vocabulary is empty: none of the corpus's {sum(distinct):,} distinct terms occurs "
+            f"vocabulary.min_count={settings.min_count} times in vocabulary.min_docs={settings.min_docs} documents. "
+            "Lower them, as in --set vocabulary.min_count=1."
+        )
+    save_arrays(folder / VOCABULARY_FILE, {"table": table})
+    return {"distinct_terms": sum(distinct), "unknown_rate": 1 - pc.sum(table["word_count"]).as_py() / sum(n_words)}

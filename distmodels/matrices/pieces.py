@@ -1,0 +1,243 @@
+"""Text is read once: each input file becomes token pieces, kept until the file or the tokenizer changes."""
+
+import base64
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from distmodels.errors import BadFileError, UserError
+from distmodels.storage.arrays import digest_arrays, save_arrays
+from distmodels.storage.cache import digest, read_record, write_record
+from distmodels.storage.columns import ID, LABEL, Columns
+from distmodels.storage.corpus import InputFile
+from distmodels.storage.location import Location
+from distmodels.storage.reading import Layout, Span, plan_file, read_chunks
+from distmodels.storage.settings import InputSettings
+from distmodels.text.analyzer import Analyzer
+
+if TYPE_CHECKING:
+    from distmodels.cluster.session import Cluster
+
+_MAX_READERS = 8
+_MAX_FILES_A_TASK = 128
+_INDEX_SECONDS = 5.0
+_Job = tuple[str, InputFile, Columns, Span]
+
+
+@dataclass(frozen=True)
+class Piece:
+    location: Location
+    source: str  # the input file's relative name
+    first_row: int
+    n_docs: int
+    n_tokens: int
+    n_terms: int
+    n_empty: int
+    null_id_rows: list[int]  # the first few
+    digest: str
+    label_digest: str  # apart, so that naming a label column leaves the other models valid
+
+
+@dataclass
+class TokenisedCorpus:
+    pieces: list[Piece] = field(default_factory=list)
+    schema: pa.Schema = field(default_factory=lambda: pa.schema([]))  # of ids, labels and carried columns
+    numbered: bool = False
+    skipped: dict[str, str] = field(default_factory=dict)  # the reason, by file name
+    n_files_read: int = 0
+
+    @property
+    def key(self) -> str:
+        """Follows the content, so a file that was only touched or copied changes nothing downstream."""
+        return digest([(piece.source, piece.digest) for piece in self.pieces])
+
+    @property
+    def label_key(self) -> str:
+        return digest([piece.label_digest for piece in self.pieces])
+
+
+def _tokenize_span(job: _Job, analyzer: Analyzer, folder: Location) -> list[dict[str, Any]]:
+    key, file, columns, span = job
+    pieces = []
+    for chunk in read_chunks(file, columns, span):
+        tokens = analyzer.tokenize(chunk.text)
+        is_null = chunk.rows[ID].is_null(nan_is_null=True).to_numpy()
+        content, rows = tokens.to_arrays(), chunk.rows
+        save_arrays(folder / f"{key}-{chunk.first_row}.arrays", content | {"rows": rows})
+        labels = {LABEL} & set(rows.column_names)
+        pieces.append(
+            {
+                "first_row": chunk.first_row,
+                "n_docs": len(tokens),
+                "n_tokens": len(tokens.ids),
+                "n_terms": len(tokens.terms),
+                "n_empty": int((np.diff(tokens.offsets) == 0).sum()),
+                "null_id_rows": (chunk.first_row + np.flatnonzero(is_null)[:3]).tolist(),
+                "digest": digest_arrays(content | {"rows": rows.drop_columns(labels)}),
+                "label_digest": digest_arrays({name: rows.select([name]) for name in labels}),
+            }
+        )
+    return pieces
+
+
+def _tokenize(jobs: list[_Job], analyzer: Analyzer, folder: Location, tolerant: bool) -> list[Any]:
+    """For each job, its pieces, or why its file is bad."""
+    results: list[Any] = []
+    for job in jobs:
+        try:
+            results.append(_tokenize_span(job, analyzer, folder))
+        except BadFileError as error:
+            if not tolerant:
+                raise
+            results.append(str(error))
+    return results
+
+
+def group_by_weight(items: Sequence[Any], weights: Sequence[float], target: float, most: int) -> list[list[Any]]:
+    """Consecutive groups of up to `most` items, each no heavier than `target` unless it is a single item."""
+    groups: list[list[Any]] = []
+    weight = 0.0
+    for item, item_weight in zip(items, weights, strict=True):
+        if not groups or weight + item_weight > target or len(groups[-1]) == most:
+            groups.append([])
+            weight = 0.0
+        groups[-1].append(item)
+        weight += item_weight
+    return groups
+
+
+def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
+    (first, common), *others = schemas.items()
+    for name, schema in others:
+        try:
+            merged = pa.unify_schemas([common, schema], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise UserError(f"{name} and {first} disagree on a column's type ({error}). Rewrite one.") from error
+        kinds = (common.field(ID).type, schema.field(ID).type)
+        if any(map(pa.types.is_integer, kinds)) and any(map(pa.types.is_floating, kinds)):
+            raise UserError(
+                f"Ids are {kinds[0]} in {first} but {kinds[1]} in {name}, and large ones would be rounded. "
+                "Rewrite one, or number the rows with --id-column none."
+            )
+        common = merged
+    return common
+
+
+class PieceStore:
+    """The pieces in a folder, with an index of the files that they came from."""
+
+    def __init__(self, folder: Location, settings: InputSettings, analyzer: Analyzer) -> None:
+        self._folder, self._settings, self._analyzer = folder, settings, analyzer
+        reading = settings.model_dump(mode="json", exclude={"duplicate_ids", "duplicate_texts", "max_bad_files"})
+        self._recipe = digest(reading, analyzer.tokenizer_identity())
+        self._piece_bytes = max(1, settings.piece_bytes // analyzer.slowness)
+        stored = {child.name for child in folder.children()}
+        self._index = {
+            key: record
+            for key, record in (read_record(folder / "index.json") or {}).items()
+            if all(f"{key}-{piece['first_row']}.arrays" in stored for piece in record["pieces"])
+        }
+
+    def _key(self, file: InputFile) -> str:
+        return digest(file.fingerprint, file.location.url, self._recipe)
+
+    def missing(self, files: Sequence[InputFile]) -> list[InputFile]:
+        return [file for file in files if self._key(file) not in self._index]
+
+    def _plan(self, file: InputFile) -> Layout | str:
+        try:
+            return plan_file(file, self._settings, self._piece_bytes, _MAX_READERS * self._analyzer.slowness)
+        except BadFileError as error:
+            return str(error)
+
+    def _check_budget(self, skipped: dict[str, str]) -> None:
+        budget = self._settings.max_bad_files
+        if len(skipped) > budget:
+            count = f"{len(skipped)} files are bad, and input.max_bad_files allows {budget}. The first: "
+            raise BadFileError((count if budget else "") + next(iter(skipped.values())))
+
+    def _records(self, layouts: dict[InputFile, Layout]) -> dict[str, dict[str, Any]]:
+        return {
+            self._key(file): {
+                "schema": base64.b64encode(layout.columns.schema.serialize()).decode(),
+                "numbered": ID not in layout.columns.kept,
+                "pieces": [],
+            }
+            for file, layout in layouts.items()
+        }
+
+    def _describe_rows(self, files: Sequence[InputFile], records: dict[str, Any]) -> tuple[pa.Schema, bool]:
+        """The schema that the files share, and whether their rows are numbered."""
+        found = [(file.name, records[key]) for file in files if (key := self._key(file)) in records]
+        by_numbering = {record["numbered"]: name for name, record in found}
+        if len(by_numbering) > 1:
+            raise UserError(
+                f'{by_numbering[False]} has an "id" column but {by_numbering[True]} has none. '
+                "Add it, or number all rows with --id-column none."
+            )
+        distinct = {record["schema"]: name for name, record in reversed(found)}
+        schemas = {name: pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))) for text, name in distinct.items()}
+        return _common_schema(schemas) if schemas else pa.schema([]), True in by_numbering
+
+    def _read(self, cluster: "Cluster", layouts: dict[InputFile, Layout], skipped: dict[str, str]) -> None:
+        """Tokenise, noting finished files as it goes so that an interrupted run keeps them."""
+        from distmodels.cluster.graph import Call
+
+        records = self._records(layouts)
+        remaining = {self._key(file): len(layout.spans) for file, layout in layouts.items()}
+        self._index |= {key: records[key] for key, n_spans in remaining.items() if not n_spans}
+        jobs = [(self._key(f), f, layout.columns, span) for f, layout in layouts.items() for span in layout.spans]
+        sizes = [span.n_bytes for *_, span in jobs]
+        groups = group_by_weight(jobs, sizes, min(self._piece_bytes, sum(sizes) / 8), _MAX_FILES_A_TASK)
+        tolerant = self._settings.max_bad_files > 0
+        futures = cluster.launch([Call(_tokenize, group, self._analyzer, self._folder, tolerant) for group in groups])
+        saved_at = time.monotonic()
+        try:
+            for done, (group, future) in enumerate(zip(groups, futures, strict=True), 1):
+                for (key, file, *_), result in zip(group, cluster.compute([future], report=False)[0], strict=True):
+                    if isinstance(result, str):
+                        skipped[file.name] = result
+                        continue
+                    records[key]["pieces"] += result
+                    remaining[key] -= 1
+                    if not remaining[key]:
+                        self._index[key] = records[key]
+                self._check_budget(skipped)
+                cluster.progress.advanced(done, len(groups))
+                if time.monotonic() - saved_at > min(_INDEX_SECONDS, cluster.settings.checkpoint_seconds):
+                    write_record(self._folder / "index.json", self._index)
+                    saved_at = time.monotonic()
+        finally:
+            write_record(self._folder / "index.json", self._index)
+
+    def tokenize(self, cluster: "Cluster", files: Sequence[InputFile]) -> TokenisedCorpus:
+        """Read the files that have no pieces yet, and describe them all."""
+        missing = self.missing(files)
+        with ThreadPoolExecutor(1 if all(file.location.is_local for file in missing) else 16) as pool:
+            plans = dict(zip(missing, pool.map(self._plan, missing), strict=True))
+        skipped = {file.name: plan for file, plan in plans.items() if isinstance(plan, str)}
+        self._check_budget(skipped)
+        layouts = {file: plan for file, plan in plans.items() if isinstance(plan, Layout)}
+        schema, numbered = self._describe_rows(files, self._index | self._records(layouts))
+        if layouts:
+            self._read(cluster, layouts, skipped)
+        pieces = [
+            Piece(self._folder / f"{key}-{piece['first_row']}.arrays", file.name, **piece)
+            for file in files
+            if (key := self._key(file)) in self._index
+            for piece in sorted(self._index[key]["pieces"], key=lambda piece: piece["first_row"])
+        ]
+        return TokenisedCorpus(pieces, schema, numbered, skipped, len(layouts))
+
+    def sweep(self, files: Sequence[InputFile]) -> None:
+        """Delete the pieces of every other file and tokenizer."""
+        keys = {self._key(file) for file in files}
+        for child in self._folder.children():
+            if child.name != "index.json" and child.name.partition("-")[0] not in keys:
+                child.remove()
+        write_record(self._folder / "index.json", {key: self._index[key] for key in keys & self._index.keys()})

@@ -1,0 +1,52 @@
+"""The terms that a version knows."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+
+class Vocabulary:
+    """Commonest first. A term's position is its row here; its `term_id` is a lasting label.
+
+    `table` has term_id, term, count and doc_count.
+    """
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __reduce__(self) -> tuple[type, tuple[pa.Table]]:
+        return Vocabulary, (self.table,)
+
+    @cached_property
+    def terms(self) -> pa.LargeStringArray:
+        return self.table["term"].combine_chunks().cast(pa.large_string())
+
+    @property
+    def term_ids(self) -> np.ndarray:
+        return self.numbers("term_id")
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.numbers("count")
+
+    def numbers(self, column: str) -> np.ndarray:
+        return np.asarray(self.table[column].combine_chunks().to_tensor())
+
+    def take(self, positions: np.ndarray) -> "Vocabulary":
+        return Vocabulary(self.table.take(positions))
+
+    def positions_of(self, terms: pa.Array) -> np.ndarray:
+        """uint32 positions; an unknown term gets len(self)."""
+        import pyarrow.compute as pc
+
+        return pc.index_in(terms, value_set=self.terms).fill_null(len(self)).to_numpy().astype(np.uint32)
+
+    def shared_with(self, other: "Vocabulary") -> tuple[np.ndarray, np.ndarray]:
+        """The positions here of the terms that both have, in order, and their positions in the other."""
+        there = other.positions_of(self.terms)
+        here = np.flatnonzero(there < len(other))
+        return here, there[here].astype(np.int64)

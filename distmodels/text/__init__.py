@@ -1,0 +1,1 @@
+"""From text to tokens, the same way in training and afterwards."""

@@ -1,0 +1,69 @@
+"""The language-neutral tokenizers: runs of letters, digits and marks, or runs of anything but white space."""
+
+import unicodedata
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distmodels.kernels import tokens as kernels
+from distmodels.text.tokens import Tokens, string_buffers
+
+# Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana and their iteration marks, and Han.
+_UNSPACED_RANGES = (
+    (0x0E00, 0x0EFF),
+    (0x1000, 0x109F),
+    (0x1780, 0x17FF),
+    (0x3005, 0x3007),
+    (0x3031, 0x3035),
+    (0x3040, 0x30FF),
+    (0x31F0, 0x31FF),
+    (0x3400, 0x4DBF),
+    (0x4E00, 0x9FFF),
+    (0xF900, 0xFAFF),
+    (0xFF66, 0xFF9F),
+    (0x20000, 0x323AF),
+)
+
+
+@cache
+def _word_class(point: int) -> int:
+    character = chr(point)
+    if unicodedata.category(character).startswith("M"):
+        return kernels.MARK
+    if not character.isalnum():
+        return kernels.SEPARATOR
+    is_unspaced = not character.isdecimal() and any(low <= point <= high for low, high in _UNSPACED_RANGES)
+    return kernels.UNSPACED if is_unspaced else kernels.LETTER
+
+
+def _whitespace_class(point: int) -> int:
+    return kernels.SEPARATOR if chr(point).isspace() else kernels.LETTER
+
+
+def _normalised(tokens: Tokens, lowercase: bool) -> Tokens:
+    """Compose and lower the distinct terms beyond ASCII, which is far less work than doing so to the text."""
+    is_foreign = pc.invert(pc.string_is_ascii(tokens.terms))
+    foreign = tokens.terms.filter(is_foreign)
+    together = pa.LargeListArray.from_arrays([0, len(foreign)], foreign)
+    before = pc.binary_join(together, pa.scalar("\n", pa.large_string()))[0].as_py()
+    after = unicodedata.normalize("NFC", before.lower() if lowercase else before)
+    if after == before:
+        return tokens
+    respelled = pa.array(after.split("\n"), pa.large_string())
+    return tokens.respelled(pc.replace_with_mask(tokens.terms, is_foreign, respelled))
+
+
+def scan(texts: pa.LargeStringArray, on_whitespace: bool, lowercase: bool) -> Tokens:
+    """Tokenise valid UTF-8. A null text is an empty document."""
+    source, bounds = string_buffers(texts.fill_null("") if texts.null_count else texts)
+    data, occurs = kernels.copy_text(source, lowercase)
+    occurs[:128] = True
+    points = np.flatnonzero(occurs)
+    classes = np.zeros(kernels.N_CODE_POINTS, np.uint8)
+    classes[points] = list(map(_whitespace_class if on_whitespace else _word_class, points.tolist()))
+    edges, offsets = kernels.find_tokens(data, bounds, classes)
+    ids, spelling, starts = kernels.intern_tokens(data, edges)
+    terms = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(spelling))
+    return _normalised(Tokens(terms, ids, offsets), lowercase)
