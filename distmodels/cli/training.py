@@ -1,0 +1,66 @@
+"""`run` and `demo`."""
+
+from typing import Any
+
+import click
+
+from distmodels.cli.options import cluster_options, config_from, input_options, setting_options, together
+from distmodels.cli.terminal import say
+
+_run_options = together(
+    click.option(
+        "--models",
+        metavar="A,B",
+        help="Default: lsa,lda,swivel. Also glove, ppmi, word2vec, sif, bayes, clusters, dtm and cooccurrence.",
+    ),
+    setting_options,
+    input_options,
+    click.option("--label-column", metavar="NAME", help="Class labels, for bayes."),
+    click.option("--language", metavar="en|ko|none", help="Picks the tokenizer and stop words. Default: en."),
+    click.option("--seed", type=int, metavar="N", help="Default: 0."),
+    cluster_options,
+    click.option("--fresh", is_flag=True, help="Train from nothing instead of from the current version."),
+    click.option("--drop-models", is_flag=True, help="Allow the new version to lack models that the current one has."),
+)
+
+
+def train_and_summarise(corpus: Any, out: str, prefect: bool, **options: Any) -> None:
+    from distmodels.cli.progress import shown_progress
+    from distmodels.models.stored import StoredModels
+    from distmodels.pipeline.train import train
+    from distmodels.report.summary import summary_lines
+    from distmodels.storage.location import Location
+    from distmodels.storage.output import Output
+
+    config, output = config_from(**options), Output(Location.of(out))
+    with shown_progress() as progress:
+        outcome = train(corpus, output.root, config, progress=progress)
+    if outcome.is_new:
+        say("", *summary_lines(output.manifest(outcome.version), StoredModels(output.folder(outcome.version))))
+    else:
+        say(f"Nothing has changed since version {outcome.version}, which stays current. --fresh trains again.")
+
+
+@click.command()
+@click.argument("corpus")
+@click.argument("out")
+@_run_options
+def run(corpus: str, out: str, **options: Any) -> None:
+    """Train on CORPUS and publish a version in OUT.
+
+    CORPUS is a file, a folder or a quoted glob. Both may be URLs, such as s3://bucket/corpus.
+    """
+    train_and_summarise(corpus, out, **options)
+
+
+@click.command()
+@click.argument("out")
+@_run_options
+def demo(out: str, **options: Any) -> None:
+    """Train on the State of the Union addresses."""
+    from distmodels.api.demo import write_demo_corpus
+
+    train_and_summarise(write_demo_corpus(out).url, out, **options)
+
+
+COMMANDS = (run, demo)

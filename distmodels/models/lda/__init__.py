@@ -1,0 +1,1 @@
+"""Latent Dirichlet allocation (Blei et al. 2003)."""

@@ -1,0 +1,1 @@
+"""Positive pointwise mutual information, then a truncated SVD (Levy et al. 2015)."""

@@ -1,0 +1,7 @@
+from typing import ClassVar
+
+from distmodels.models.settings import Need, WordVectorSettings
+
+
+class PpmiSettings(WordVectorSettings):
+    needs: ClassVar[tuple[Need, ...]] = ("streams", "cooccurrence")

@@ -1,0 +1,1 @@
+"""Smooth inverse frequency document vectors (Arora et al. 2017)."""

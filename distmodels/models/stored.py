@@ -1,0 +1,113 @@
+"""A model's files: words.parquet, its own tables, and state/ with the other arrays and the facts."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from distmodels.matrices.vocabulary import Vocabulary
+from distmodels.models import registry
+from distmodels.models.base import Model
+from distmodels.storage.location import Location
+from distmodels.storage.tables import VERSION_KEY, read_table, vector_column, vector_matrix, write_table
+from distmodels.text.analyzer import Analyzer
+
+VOCABULARY_COLUMNS = ["term_id", "term", "count", "doc_count"]
+
+
+class _StoredState(Mapping[str, np.ndarray]):
+    """Reads an array when it is first used: a query needs few of those that a warm start does."""
+
+    def __init__(self, folder: Location, names: list[str]) -> None:
+        self._folder, self._names = folder, names
+        self._loaded: dict[str, np.ndarray] = {}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._names:
+            raise KeyError(name)
+        if name not in self._loaded:
+            if name == "vectors":
+                self._loaded[name] = vector_matrix(read_table(self._folder / "words.parquet", ["vector"])["vector"])
+            else:
+                with (self._folder / f"state/{name}.npy").open() as file:
+                    self._loaded[name] = np.load(file, allow_pickle=False)
+        return self._loaded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def save_model(model: Model, folder: Location) -> None:
+    metadata = {VERSION_KEY: model.version}
+    tables = model.tables()
+    for name, array in model.state.items():
+        if name == "vectors":
+            words = model.own_vocabulary.table.select(["term_id", "term"])
+            tables["words"] = words.append_column("vector", vector_column(array))
+        else:
+            with (folder / f"state/{name}.npy").writing() as file:
+                np.save(file, array, allow_pickle=False)
+    for name, table in tables.items():
+        write_table(folder / f"{name}.parquet", table, metadata)
+    description = {
+        "version": model.version,
+        "settings": model.settings.model_dump(mode="json"),
+        "builds_on": model.base.name if model.base else None,
+        "arrays": list(model.state),
+        "info": model.info,
+    }
+    (folder / "state/model.json").write_json(description)
+
+
+class StoredModels:
+    """The models in a version's folder, which need not have its manifest yet."""
+
+    def __init__(self, folder: Location) -> None:
+        self.folder = folder
+        self._loaded: dict[str, Model] = {}
+
+    def save_shared(self, vocabulary: Vocabulary, analyzer: Analyzer) -> None:
+        """Write what all of the version's models have in common."""
+        table = vocabulary.table.select(VOCABULARY_COLUMNS)
+        table = table.set_column(1, "term", table["term"].cast(pa.string()))
+        write_table(self.folder / "vocabulary.parquet", table, {VERSION_KEY: self.folder.name})
+        (self.folder / "analyzer.json").write_json(analyzer.to_json())
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(read_table(self.folder / "vocabulary.parquet"))
+
+    @cached_property
+    def analyzer(self) -> Analyzer:
+        return Analyzer.from_json((self.folder / "analyzer.json").read_json())
+
+    def assemble(
+        self, name: str, version: str, settings: Any, state: Mapping[str, np.ndarray], info: Any, builds_on: str | None
+    ) -> Model:
+        base = self[builds_on] if builds_on else None
+        kind = registry.module_of(name, "infer").MODEL
+        return kind(name, version, self.folder / name, settings, state, info, self.vocabulary, self.analyzer, base)
+
+    def __getitem__(self, name: str) -> Model:
+        if name not in self._loaded:
+            stored = (self.folder / f"{name}/state/model.json").read_json()
+            settings = registry.settings_class(name).model_validate_json(json.dumps(stored["settings"]))
+            state = _StoredState(self.folder / name, stored["arrays"])
+            self._loaded[name] = self.assemble(
+                name, stored["version"], settings, state, stored["info"], stored["builds_on"]
+            )
+        return self._loaded[name]
+
+
+def load_model(folder: Location, name: str) -> Any:
+    """For workers, which read a model from storage rather than have the client send it."""
+    return StoredModels(folder)[name]

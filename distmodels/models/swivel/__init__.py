@@ -1,0 +1,1 @@
+"""Swivel (Shazeer et al. 2016): factorises PMI, learning from unobserved pairs too."""

@@ -1,0 +1,1 @@
+"""word2vec (Mikolov et al. 2013): skip-gram or CBOW with negative sampling."""

@@ -1,0 +1,1 @@
+"""One plan from corpus to published version, run directly or as Prefect tasks."""

@@ -1,0 +1,65 @@
+"""The pass that gives every input row its output row. Training and `apply` both end with it."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from distmodels.cluster.graph import Call
+from distmodels.cluster.session import Cluster
+from distmodels.errors import DistmodelsError
+from distmodels.matrices.documents import Documents
+from distmodels.matrices.shards import Shard
+from distmodels.models.base import DocumentModel
+from distmodels.models.stored import StoredModels
+from distmodels.storage.columns import ID, LABEL
+from distmodels.storage.location import Location
+from distmodels.storage.tables import SOURCES_KEY, VERSION_KEY, table_of, write_table
+
+
+def documents_folder(root: Location, model: DocumentModel) -> Location:
+    return root / f"{model.name}/{model.documents_path}".rstrip("/")
+
+
+def _load_models(version: Location, names: Sequence[str]) -> tuple[DocumentModel, ...]:
+    stored = StoredModels(version)
+    return tuple(model for name in names if isinstance(model := stored[name], DocumentModel))
+
+
+def _write_shard(shard: Shard, models: Sequence[DocumentModel], root: Location, file_name: str) -> dict[str, int]:
+    """Returns the number of documents in which each model knew no term."""
+    documents = Documents(shard.tokens(for_training=False), models[0].analyzer, models[0].vocabulary)
+    rows = shard.rows(for_training=False)
+    n_unknown = {}
+    for model in models:
+        columns = model.infer(documents)
+        if any(isinstance(values, np.ndarray) and not np.isfinite(values).all() for values in columns.values()):
+            raise DistmodelsError(f"{model.name} gave NaN or infinity for a document, so nothing was published.")
+        carried = {
+            f"input_{name}" if name in columns else name: rows[name]
+            for name in rows.column_names
+            if name not in (ID, LABEL)
+        }
+        table = table_of({ID: rows[ID], **columns, **carried})
+        metadata = {VERSION_KEY: model.version, SOURCES_KEY: json.dumps(shard.sources)}
+        write_table(documents_folder(root, model) / file_name, table, metadata)
+        if "n_tokens" in columns:
+            n_unknown[model.name] = len(table) - len(pc.indices_nonzero(table["n_tokens"].combine_chunks()))
+    return n_unknown
+
+
+def write_documents(
+    cluster: Cluster,
+    shards: Sequence[Shard],
+    version: Location,
+    names: Sequence[str],
+    root: Location,
+    prefix: str = "part",
+) -> dict[str, int]:
+    """Write root/MODEL/documents/PREFIX-N.parquet for the named document models of a version."""
+    models = Call(_load_models, version, tuple(names))
+    results = cluster.compute(
+        [Call(_write_shard, shard, models, root, f"{prefix}-{shard.number:05d}.parquet") for shard in shards]
+    )
+    return {name: sum(result[name] for result in results) for name in (results[0] if results else ())}

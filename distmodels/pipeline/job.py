@@ -1,0 +1,199 @@
+"""The stages of one training run, from input files to a finished version."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version as installed_version
+from typing import Any
+
+from distmodels.cluster.session import Cluster
+from distmodels.config import Config
+from distmodels.matrices.corpus import CorpusMatrices
+from distmodels.matrices.language import check_language
+from distmodels.matrices.pieces import PieceStore
+from distmodels.matrices.vocabulary import Vocabulary
+from distmodels.models.base import DocumentModel
+from distmodels.models.stored import StoredModels
+from distmodels.models.training import Training
+from distmodels.pipeline.documents import write_documents
+from distmodels.pipeline.fitting import MODEL_FILES, fit_model, install_model
+from distmodels.pipeline.lineage import changed_share, plan_models
+from distmodels.pipeline.stages import Stage
+from distmodels.storage import ledger
+from distmodels.storage.cache import Cache, Entry, digest
+from distmodels.storage.corpus import Corpus
+from distmodels.storage.location import Location
+from distmodels.storage.lock import Lock
+from distmodels.storage.output import Output
+from distmodels.text.analyzer import Analyzer
+
+_MATRIX_STAGES = ("dtm", "streams", "cooccurrence")
+
+
+class TrainingJob:
+    """Each stage leaves its result on the job for the later ones. `version` stays None if nothing has changed."""
+
+    def __init__(
+        self, corpus: Corpus, output: Output, config: Config, cluster: Cluster, cache: Cache, lock: Lock, request: str
+    ) -> None:
+        self._corpus, self._output, self._config = corpus, output, config
+        self._cluster, self._cache, self._lock, self._request = cluster, cache, lock, request
+        self._current = output.manifest() if output.current() else None
+        self._previous = StoredModels(output.folder(self._current["version"])) if self._current else None
+        self._free_ids = ledger.Records(output, "free_ids")
+        self.version: StoredModels | None = None
+        self.seconds: dict[str, float] = {}
+
+    def plan(self) -> Iterator[Stage]:
+        self._entries: list[Entry] = []
+        self._n_unknown: dict[str, int] = {}
+        yield "tokens", self._tokenize
+        trained = [name for name, plan in self._plans.items() if plan.start != "carried"]
+        if not trained:
+            return
+        yield "vocabulary", self._build_vocabulary
+        built: set[str] = set()
+        for name, plan in self._plans.items():
+            needs = self._config.settings_of(name).needs if name in trained else ()
+            for need in (need for need in _MATRIX_STAGES if need in needs and need not in built):
+                built.add(need)
+                yield need, partial(getattr, self._matrices, need)
+            if plan.start != "carried":
+                yield f"{name} files" if name in _MATRIX_STAGES else name, partial(self._train, name)
+        if described := [name for name in trained if isinstance(self._stored[name], DocumentModel)]:
+            yield "documents", partial(self._write_documents, described)
+        yield "publish", self._publish
+
+    @property
+    def _stored(self) -> StoredModels:
+        assert self.version is not None
+        return self.version
+
+    def _tokenize(self) -> None:
+        config = self._config
+        analyzer = Analyzer.from_settings(config.text)
+        self._pieces = PieceStore(self._cache.pieces, config.input, analyzer)
+        check_language(self._corpus.files, config)
+        self._tokenised = self._pieces.tokenize(self._cluster, self._corpus.files)
+        self._matrices = CorpusMatrices(self._cluster, self._cache, self._tokenised, analyzer, config)
+        self._plans = plan_models(config, self._current, self._matrices.key, self._tokenised.label_key)
+        self._inputs = self._describe_inputs()
+
+    def _describe_inputs(self) -> list[dict[str, Any]]:
+        pieces: dict[str, list[Any]] = {file.name: [] for file in self._corpus.files}
+        for piece in self._tokenised.pieces:
+            pieces[piece.source].append(piece)
+        return [
+            file.fingerprint
+            | {
+                "rows": sum(piece.n_docs for piece in pieces[file.name]),
+                "tokens": sum(piece.n_tokens for piece in pieces[file.name]),
+                "content": digest([piece.digest for piece in pieces[file.name]]),
+            }
+            for file in self._corpus.files
+            if file.name not in self._tokenised.skipped
+        ]
+
+    def _build_vocabulary(self) -> None:
+        vocabulary = self._matrices.vocabulary
+        for name, plan in self._plans.items():
+            if plan.start != "carried":
+                needed = self._config.settings_of(name).memory_needed(len(vocabulary))
+                what = f"{name} on {len(vocabulary):,} terms"
+                self._cluster.require_memory(needed, what, "Lower vocabulary.max_terms or the model's size")
+                if "dtm" in self._config.settings_of(name).needs:
+                    assert len(self._matrices.topic_positions)  # refuses an empty matrix before any training
+        ids = ledger.term_ids(self._output, vocabulary.terms)
+        self.version = StoredModels(self._output.begin_version())
+        self.version.save_shared(Vocabulary(vocabulary.table.append_column("term_id", [ids])), self._matrices.analyzer)
+        self._carry_forward()
+
+    def _carry_forward(self) -> None:
+        for file in self._current["files"] if self._current else ():
+            plan = self._plans.get(file.partition("/")[0])
+            if plan and plan.start == "carried" and self._previous:
+                (self._previous.folder / file).copy_to(self._stored.folder / file)
+
+    def _train(self, name: str) -> None:
+        plan, current = self._plans[name], self._current
+        previous = self._previous[name] if self._previous and current and name in current["models"] else None
+        first_free_id = self._free_ids.read().get(name, 0)
+
+        def fit(folder: Location) -> dict[str, str]:
+            share = changed_share(self._inputs, current["inputs"]) if current else 1.0
+            training = Training(
+                name,
+                self._config.settings_of(name),
+                self._config.seed,
+                self._cluster,
+                self._matrices,
+                self._stored,
+                scratch=folder / "scratch",
+                output=folder / MODEL_FILES,
+                previous=previous,
+                is_warm=plan.start == "warm",
+                changed_share=share,
+                first_free_id=first_free_id,
+            )
+            return fit_model(training)
+
+        key = digest(self._matrices.key, vars(plan), current and current["version"], first_free_id)
+        was_cached = self._cache.has(f"model.{name}", key)
+        self._entries.append(self._cache.build(f"model.{name}", key, fit))
+        install_model(self._entries[-1], self._stored.folder / name, verify=was_cached)
+
+    def _write_documents(self, names: list[str]) -> None:
+        folder = self._stored.folder
+        self._n_unknown = write_documents(self._cluster, self._matrices.shards, folder, names, folder)
+
+    def _describe_model(self, name: str) -> dict[str, Any]:
+        plan = self._plans[name]
+        if plan.start == "carried" and self._current:
+            return self._current["models"][name] | {"start": "carried"}
+        model = self._stored[name]
+        return vars(plan) | {
+            "version": model.version,
+            "builds_on": model.settings.builds_on(),
+            "settings": model.settings.model_dump(mode="json"),
+            "documents_without_terms": self._n_unknown.get(name),
+        }
+
+    def _manifest(self) -> dict[str, Any]:
+        corpus, tokenised = self._corpus, self._tokenised
+        is_warm = any(plan.start == "warm" for plan in self._plans.values())
+        previous = self._current and self._current["version"]
+        return {
+            "version": self._stored.folder.name,
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "distmodels": installed_version("distmodels"),
+            "parent": previous if is_warm else None,
+            "previous": previous,
+            "corpus": corpus.url,
+            "config": self._config.model_dump(mode="json"),
+            "keys": {"request": self._request, "vocabulary": self._matrices.key},
+            "statistics": self._matrices.statistics
+            | {"files": len(self._inputs), "files_read": tokenised.n_files_read},
+            "models": {name: self._describe_model(name) for name in self._plans},
+            "metrics": {name: self._stored[name].metrics for name in self._plans},
+            "notes": [note for name in self._plans for note in self._stored[name].info.get("notes", [])],
+            "seconds": dict(self.seconds),
+            "skipped_files": tokenised.skipped,
+            "ignored_files": list(corpus.ignored[:100]),
+            "inputs": self._inputs,
+        }
+
+    def _publish(self) -> None:
+        for file in self._corpus.files:
+            if file.name not in self._tokenised.skipped:
+                file.check_unchanged()
+        self._lock.check()
+        for name in self._plans:
+            if "ids" in (state := self._stored[name].state):
+                self._free_ids.set(name, max(self._free_ids.read().get(name, 0), int(state["ids"].max()) + 1))
+        self._output.finish_version(self._stored.folder, self._manifest())
+        for entry in self._entries:  # their files may be hard links into the version
+            self._cache.forget(entry)
+        self._output.point_to(self._stored.folder.name)
+        self._pieces.sweep(self._corpus.files)
+        is_same_corpus = self._current is not None and self._current["keys"]["vocabulary"] == self._matrices.key
+        self._cache.sweep(keep_other_kinds=is_same_corpus)

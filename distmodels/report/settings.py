@@ -1,0 +1,7 @@
+from pydantic import Field
+
+from distmodels.settings import Settings
+
+
+class ReportSettings(Settings):
+    enabled: bool = Field(True, description="Write report.html into each version.")
