@@ -1,0 +1,1 @@
+"""A module a job, each with `run(bench)`."""
