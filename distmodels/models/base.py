@@ -1,6 +1,6 @@
 """What a trained model is, and the two things that one can do: give vectors for words, and describe documents."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -10,11 +10,29 @@ import pyarrow as pa
 
 from distmodels.errors import UserError
 from distmodels.matrices.vocabulary import Vocabulary
+from distmodels.models.spelling import nearest_spellings
 from distmodels.storage.location import Location
 from distmodels.text.analyzer import Analyzer
 
 if TYPE_CHECKING:
     from distmodels.matrices.documents import Documents
+
+_N_TELLING_CANDIDATES = 600
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Each row at length one. A zero row stays zero, so its cosine with anything is 0."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return vectors / np.where(lengths > 0, lengths, 1)[:, None]
+
+
+def highest(scores: np.ndarray, n: int) -> np.ndarray:
+    """Where the `n` highest scores are, best first. The earlier wins a tie, and -inf never counts."""
+    if n < 1:
+        raise UserError(f"The number of results must be at least 1, not {n}.")
+    floor = np.partition(scores, -n)[-n] if n < len(scores) else -np.inf
+    rows = np.flatnonzero((scores >= floor) & (scores > -np.inf))
+    return rows[np.argsort(-scores[rows], kind="stable")[:n]]
 
 
 @dataclass(eq=False, repr=False)
@@ -52,7 +70,43 @@ class Model:
 
     @cached_property
     def terms(self) -> list[str]:
-        return self.own_vocabulary.terms.to_pylist()
+        # Not through own_vocabulary: Arrow's take imports pandas, which takes longer than answering a query.
+        everything = self.vocabulary.terms.to_pylist()
+        return [everything[position] for position in self.state["positions"].tolist()]
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each term's place in `terms`."""
+        return {term: row for row, term in enumerate(self.terms)}
+
+    def look_up(self, word: str) -> list[int]:
+        """The rows for a word as someone typed it: its own if it is a term, or else those of its tokens."""
+        terms = [word] if word in self.rows else self.analyzer.query_terms(word) or [word]
+        for term in terms:
+            if term not in self.rows:
+                raise UserError(self.why_unknown(term))
+        return [self.rows[term] for term in terms]
+
+    def why_unknown(self, term: str) -> str:
+        if term in self.vocabulary.terms.to_pylist():
+            return (
+                f'"{term}" is in the vocabulary, but {self.name} leaves it out, as topic models do with stop words '
+                "and very common terms. Ask another model, or see dtm.stop_words and dtm.max_df."
+            )
+        nearest = nearest_spellings(term, self.terms)
+        hint = f"The nearest spellings are: {', '.join(nearest)}." if nearest else "No term is spelled like it."
+        return f'{self.name} does not know "{term}". {hint}'
+
+    def read(self, texts: Iterable[Any]) -> "Documents":
+        from distmodels.matrices.documents import Documents
+        from distmodels.storage.columns import as_text
+        from distmodels.storage.memory import text_array
+
+        try:
+            checked = as_text(text_array(texts))
+        except (TypeError, pa.ArrowInvalid) as error:
+            raise UserError(f"Texts must be strings in UTF-8, or lists of tokens: {error}.") from error
+        return Documents(self.analyzer.tokenize(checked), self.analyzer, self.vocabulary)
 
     def tables(self) -> dict[str, pa.Table]:
         """Further files to publish, by name without the suffix."""
@@ -73,6 +127,57 @@ class WordModel(Model):
     def vectors(self) -> np.ndarray:
         return self.state["vectors"]
 
+    @cached_property
+    def unit_vectors(self) -> np.ndarray:
+        return unit_rows(self.vectors)
+
+    def vector(self, word: str) -> np.ndarray:
+        """A word's vector. One that the tokenizer cuts into several terms gets their mean."""
+        return self.vectors[self.look_up(word)].mean(axis=0)
+
+    def similarity(self, first: str, second: str) -> float:
+        return float(self._direction(self.look_up(first)) @ self._direction(self.look_up(second)))
+
+    def most_similar(self, word: str, n: int = 10) -> list[tuple[str, float]]:
+        """The nearest terms and their cosines, best first, without the word itself."""
+        rows = self.look_up(word)
+        return self._nearest(self._direction(rows), rows, n)
+
+    def analogy(self, a: str, b: str, c: str, n: int = 10) -> list[tuple[str, float]]:
+        """`a` is to `b` as `c` is to what? The terms nearest to b - a + c, without those three."""
+        asked = [self.look_up(word) for word in (a, b, c)]
+        start, end, other = map(self._direction, asked)
+        return self._nearest(unit_rows((end - start + other)[None])[0], [row for rows in asked for row in rows], n)
+
+    def _direction(self, rows: Sequence[int]) -> np.ndarray:
+        return unit_rows(self.unit_vectors[list(rows)].mean(axis=0, keepdims=True))[0]
+
+    def _nearest(self, direction: np.ndarray, left_out: list[int], n: int) -> list[tuple[str, float]]:
+        cosines = (self.unit_vectors @ direction).clip(-1, 1)
+        cosines[left_out] = -np.inf
+        return [(self.terms[row], float(cosines[row])) for row in highest(cosines, n)]
+
+    def telling_words(self, n: int = 3) -> list[str]:
+        """Common words that say what the corpus is about, and are unlike each other.
+
+        Such words come in bursts: they are in fewer documents than chance would put them in (residual IDF).
+        """
+        positions = self.state["positions"][:_N_TELLING_CANDIDATES]
+        counts, all_doc_counts = self.vocabulary.counts[positions], self.vocabulary.numbers("doc_count")
+        n_docs = all_doc_counts.max()  # the commonest word is in nearly all
+        scores = np.log(-n_docs * np.expm1(-counts / n_docs) / all_doc_counts[positions])
+        scores += [0 if term.isalpha() and len(term.encode()) > 3 else -100 for term in self.terms[: len(positions)]]
+        unit, chosen = unit_rows(self.vectors[: len(positions)]), []
+        for _ in range(min(n, len(positions))):
+            chosen.append(row := int(scores.argmax()))
+            scores[highest(unit @ unit[row], 30)] -= 10
+            scores[row] = -np.inf
+        return [self.terms[row] for row in chosen]
+
+    def highlights(self) -> list[str]:
+        neighbours = {word: self.most_similar(word, 6) for word in self.telling_words()}
+        return [f"{word}: {', '.join(term for term, _ in found)}" for word, found in neighbours.items() if found]
+
 
 class DocumentModel(Model):
     documents_path: ClassVar[str] = "documents"  # below the model's folder
@@ -81,17 +186,6 @@ class DocumentModel(Model):
     def infer(self, documents: "Documents") -> dict[str, Any]:
         """The output columns, after `id`. A document's row must not depend on the others, to the last bit."""
         raise NotImplementedError
-
-    def read(self, texts: Iterable[Any]) -> "Documents":
-        from distmodels.matrices.documents import Documents
-        from distmodels.storage.columns import as_text
-        from distmodels.storage.memory import text_array
-
-        try:
-            checked = as_text(text_array(texts))
-        except (TypeError, pa.ArrowInvalid) as error:
-            raise UserError(f"Texts must be strings in UTF-8, or lists of tokens: {error}.") from error
-        return Documents(self.analyzer.tokenize(checked), self.analyzer, self.vocabulary)
 
     def transform(self, texts: Iterable[Any]) -> np.ndarray:
         """The result for each text, exactly as `apply` would store it."""
