@@ -13,6 +13,7 @@ from dask.utils import format_bytes, key_split
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
+from distmodels.cluster.checks import require_same_code, require_shared_storage
 from distmodels.cluster.graph import Call, Handle
 from distmodels.cluster.local import local_cluster, local_size
 from distmodels.cluster.settings import ClusterSettings
@@ -170,6 +171,16 @@ class Cluster:
                 f"{what} needs about {format_bytes(int(n_bytes))} in one worker, which has {format_bytes(limit)}. "
                 f"{fix}, or give each worker more memory."
             )
+
+    def require_storage(self, readable: Sequence[Location], writable: Sequence[Location]) -> None:
+        """Refuse a cluster that runs other code or cannot reach these files and folders. Give a few, not all."""
+        if self.is_local:
+            return
+        while not self._workers():
+            self._check_alive()
+            time.sleep(_POLL_SECONDS)
+        require_same_code(self.client)
+        require_shared_storage(self.client, readable, writable)
 
     def _workers(self) -> list[dict[str, Any]]:
         try:

@@ -12,14 +12,19 @@ from typing import IO, Any
 
 from distmodels.errors import UserError
 
-_PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\?.*(?:signature|token|sig|key|credential)[^=&]*=.*", re.IGNORECASE)
+# Written without flags or look-behind, as a JSON Schema uses it too.
+CREDENTIALS_PATTERN = (
+    r"(://)(?:[^/@:]*:[^@]*@|([^?]*\?).*(?:[Ss]ig|[Tt]oken|[Kk]ey|[Cc]redential|[Pp]ass|[Ss]ecret)[^=&]*=.*)"
+)
+_CREDENTIALS = re.compile(CREDENTIALS_PATTERN, re.IGNORECASE)
 
 
 def refuse_credentials(url: str) -> None:
     """Locations are written to manifests, logs and Prefect parameters, so they must hold no secret."""
-    if "://" in url and _PASSWORD.search(url):
+    if _CREDENTIALS.search(url):
+        shown = _CREDENTIALS.sub(r"\1\2***", url)
         raise UserError(
-            f"{_PASSWORD.sub('***', url)} holds credentials, which would be written to manifests and logs. "
+            f"{shown} holds credentials, which would be written to manifests and logs. "
             "Take them out of the URL and give them in the environment (for S3, AWS_ACCESS_KEY_ID and "
             "AWS_SECRET_ACCESS_KEY), on the workers too."
         )
