@@ -21,6 +21,8 @@ SHORTHANDS = {
     "text_column": "input.text_column",
     "id_column": "input.id_column",
     "label_column": "input.label_column",
+    "encoding": "input.encoding",
+    "delimiter": "input.delimiter",
     "language": "text.language",
     "workers": "cluster.workers",
     "memory_limit": "cluster.memory_limit",

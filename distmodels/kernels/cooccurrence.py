@@ -11,6 +11,7 @@ from distmodels.kernels.jit import inlined, kernel
 UNIT = 232_792_560  # divisible by every distance up to 22; a cell can reach 3.9e10 before int64 overflows
 _LOOK_AHEAD = 12
 _U = np.uint64
+Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr (int64), indices (uint32) and sums (int64)
 
 
 @kernel
@@ -78,12 +79,10 @@ def _dense_row(n_terms: int) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def count_windows(
-    stream: np.ndarray, starts: np.ndarray, places: np.ndarray, weights: np.ndarray, n_terms: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """CSR (indptr, indices, sums) for the rows that `index_positions` found. weights[d] is for distance d."""
-    capacity = np.minimum(np.diff(starts) * 2 * (len(weights) - 1), n_terms).sum()
-    indptr = np.zeros(len(starts), np.int64)
-    indices, values = np.empty(capacity, np.uint32), np.empty(capacity, np.int64)
+    stream: np.ndarray, starts: np.ndarray, places: np.ndarray, weights: np.ndarray, n_terms: int, result: Csr
+) -> None:
+    """Fill `result` with the rows that `index_positions` found. weights[d] is for distance d."""
+    indptr, indices, values = result
     sums, touched = _dense_row(n_terms)
     for row in range(len(starts) - 1):
         for k in range(starts[row], starts[row + 1]):
@@ -97,35 +96,15 @@ def count_windows(
             for distance in range(_U(1), (place & _U(0xFFFF)) + _U(1)):
                 _add(sums, touched, stream[at + distance], weights[distance])
         indptr[row + 1] = _drain(sums, touched, indices, values, indptr[row])
-    return indptr, indices[: indptr[-1]], values[: indptr[-1]]
 
 
 @kernel
-def add_matrices(
-    left: tuple[np.ndarray, np.ndarray, np.ndarray], right: tuple[np.ndarray, np.ndarray, np.ndarray], n_terms: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The sum of two results of `count_windows` with the same rows."""
-    capacity = len(left[1]) + len(right[1])
-    indptr = np.zeros(len(left[0]), np.int64)
-    indices, values = np.empty(capacity, np.uint32), np.empty(capacity, np.int64)
+def add_matrices(left: Csr, right: Csr, n_terms: int, result: Csr) -> None:
+    """Fill `result` with the sum of two results of `count_windows` that have the same rows."""
+    indptr, indices, values = result
     sums, touched = _dense_row(n_terms)
     for row in range(len(indptr) - 1):
         for bounds, columns, weights in (left, right):
             for cell in range(_U(bounds[row]), _U(bounds[row + 1])):
                 _add(sums, touched, columns[cell], weights[cell])
         indptr[row + 1] = _drain(sums, touched, indices, values, indptr[row])
-    return indptr, indices[: indptr[-1]], values[: indptr[-1]]
-
-
-@kernel
-def to_weights(indptr: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fixed-point sums as float32, each rounded once, and the float64 total of each row."""
-    weights = np.empty(len(sums), np.float32)
-    totals = np.zeros(len(indptr) - 1)
-    for row in range(len(totals)):
-        total = 0.0
-        for cell in range(_U(indptr[row]), _U(indptr[row + 1])):
-            weights[cell] = sums[cell] / UNIT
-            total += sums[cell]
-        totals[row] = total / UNIT
-    return weights, totals

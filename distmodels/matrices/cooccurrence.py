@@ -1,6 +1,5 @@
-"""The symmetric co-occurrence matrix. Block b of B holds rows b, b + B, ..., so that blocks weigh about the same."""
+"""Counting the symmetric co-occurrence matrix, a block of rows at a time."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,10 +8,12 @@ import numpy as np
 
 from distmodels.errors import UserError
 from distmodels.kernels import cooccurrence as kernels
+from distmodels.kernels.cooccurrence import Csr
 from distmodels.matrices.pieces import group_by_weight
 from distmodels.matrices.settings import CooccurrenceSettings
 from distmodels.matrices.streams import Streams, join_streams
-from distmodels.storage.arrays import ArrayFile, Arrays, save_arrays
+from distmodels.matrices.tiles import Tiling, power_of_two
+from distmodels.storage.arrays import ArrayFile, Arrays, save_arrays, save_sections
 from distmodels.storage.location import Location
 
 if TYPE_CHECKING:
@@ -21,12 +22,11 @@ if TYPE_CHECKING:
 # A task scans one group of streams for one block's rows; groups are then added up block by block.
 GROUP_TOKENS = 32_000_000
 BLOCK_CELLS = 8_000_000
-_Csr = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Cooccurrence:
-    """Each file holds CSR `indptr`, `indices` (uint32, sorted) and `weights` (float32)."""
+    """Each file holds a block of rows, laid out as `matrices.tiles` describes."""
 
     files: list[Location]  # a power of two of them
     positions: np.ndarray  # of the rows and columns in the vocabulary
@@ -37,6 +37,10 @@ class Cooccurrence:
     def n_terms(self) -> int:
         return len(self.positions)
 
+    @property
+    def tiling(self) -> Tiling:
+        return Tiling(self.n_terms, len(self.files))
+
     def require_pairs(self, model: str) -> None:
         if not sum(self.block_cells):
             raise UserError(
@@ -45,39 +49,48 @@ class Cooccurrence:
             )
 
 
-def power_of_two(at_least: float) -> int:
-    return 1 << max(0, math.ceil(math.log2(max(at_least, 1))))
-
-
 def estimate_cells(n_tokens: int, n_terms: int, window: int) -> float:
     """Roughly, for natural text, where the number of distinct pairs grows as a power of the number of pairs."""
     n_pairs = 2 * window * n_tokens
     return min(n_pairs, n_terms**2, 14 * n_pairs**0.77)
 
 
-def _count(text: Arrays, block: int, n_blocks: int, n_terms: int, settings: CooccurrenceSettings) -> _Csr:
+def _room_for(n_rows: int, most_cells: int) -> Csr:
+    """NumPy asks the system for huge pages, which fault in several times faster than those of a kernel's arrays."""
+    return np.zeros(n_rows + 1, np.int64), np.empty(most_cells, np.uint32), np.empty(most_cells, np.int64)
+
+
+def _filled(matrix: Csr) -> Csr:
+    indptr, indices, sums = matrix
+    return indptr, indices[: indptr[-1]], sums[: indptr[-1]]
+
+
+def _count(text: Arrays, block: int, n_blocks: int, n_terms: int, settings: CooccurrenceSettings) -> Csr:
     distances = np.arange(settings.window + 1).clip(1)
     weights = kernels.UNIT // (distances if settings.weighting == "harmonic" else np.ones_like(distances))
     starts, places = kernels.index_positions(text["stream"], text["offsets"], n_terms, block, n_blocks, settings.window)
-    return kernels.count_windows(text["stream"], starts, places, weights, n_terms)
+    counted = _room_for(len(starts) - 1, np.minimum(np.diff(starts) * 2 * settings.window, n_terms).sum())
+    kernels.count_windows(text["stream"], starts, places, weights, n_terms, counted)
+    return _filled(counted)
 
 
-def _finish(counted: _Csr, location: Location) -> tuple[int, np.ndarray]:
-    indptr, indices, sums = counted
-    weights, totals = kernels.to_weights(indptr, sums)
-    save_arrays(location, {"indptr": indptr, "indices": indices, "weights": weights})
-    return len(indices), totals
+def _finish(counted: Csr, tiling: Tiling, location: Location) -> tuple[int, np.ndarray]:
+    sections, totals = tiling.cut(counted)
+    save_sections(location, sections)
+    return len(counted[1]), totals
 
 
-def _count_whole(text: Arrays, block: int, folder: Location, *shape: Any) -> tuple[int, np.ndarray]:
-    return _finish(_count(text, block, *shape), folder / f"{block}.arrays")
+def _count_whole(
+    text: Arrays, block: int, folder: Location, tiling: Tiling, settings: CooccurrenceSettings
+) -> tuple[int, np.ndarray]:
+    return _finish(_count(text, block, tiling.n_blocks, tiling.n_terms, settings), tiling, folder / f"{block}.arrays")
 
 
 def _count_part(text: Arrays, block: int, location: Location, *shape: Any) -> None:
     save_arrays(location, dict(zip(("indptr", "indices", "sums"), _count(text, block, *shape), strict=True)))
 
 
-def _rows_of(files: list[Location], first: int, stride: int) -> Iterator[_Csr]:
+def _rows_of(files: list[Location], first: int, stride: int) -> Iterator[Csr]:
     for file in map(ArrayFile, files):
         indptr = file["indptr"]
         lengths = np.diff(indptr)
@@ -86,12 +99,14 @@ def _rows_of(files: list[Location], first: int, stride: int) -> Iterator[_Csr]:
         yield np.concatenate([[0], np.cumsum(lengths[is_wanted])]), file["indices"][cells], file["sums"][cells]
 
 
-def _add_parts(files: list[Location], first: int, stride: int, n_terms: int, target: Location) -> tuple[int, Any]:
+def _add_parts(files: list[Location], first: int, stride: int, tiling: Tiling, target: Location) -> tuple[int, Any]:
     parts = _rows_of(files, first, stride)
     total = next(parts)
     for part in parts:
-        total = kernels.add_matrices(total, part, n_terms)
-    return _finish(total, target)
+        result = _room_for(len(part[0]) - 1, len(total[1]) + len(part[1]))
+        kernels.add_matrices(total, part, tiling.n_terms, result)
+        total = _filled(result)
+    return _finish(total, tiling, target)
 
 
 def build_cooccurrence(
@@ -107,9 +122,10 @@ def build_cooccurrence(
         return power_of_two(max(least, estimate_cells(tokens, n_terms, settings.window) / BLOCK_CELLS))
 
     n_blocks, n_scans = blocks_for(n_tokens), blocks_for(min(n_tokens, GROUP_TOKENS))
+    tiling = Tiling(n_terms, n_blocks)
     texts = [Call(join_streams, group) for group in groups]
     if len(groups) == 1:
-        calls = [Call(_count_whole, texts[0], b, folder, n_blocks, n_terms, settings) for b in range(n_blocks)]
+        calls = [Call(_count_whole, texts[0], b, folder, tiling, settings) for b in range(n_blocks)]
         results = cluster.compute(calls)
     else:
         parts = [[folder / f"parts/{scan}-{group}.arrays" for group in range(len(groups))] for scan in range(n_scans)]
@@ -123,7 +139,7 @@ def build_cooccurrence(
         stride = n_blocks // n_scans
         results = cluster.compute(
             [
-                Call(_add_parts, parts[b % n_scans], b // n_scans, stride, n_terms, folder / f"{b}.arrays")
+                Call(_add_parts, parts[b % n_scans], b // n_scans, stride, tiling, folder / f"{b}.arrays")
                 for b in range(n_blocks)
             ]
         )

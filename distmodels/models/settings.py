@@ -26,3 +26,19 @@ class WordVectorSettings(ModelSettings):
     vectors: Literal["sum", "row", "concat"] = Field(
         "sum", description="Publish row + column vectors, the row vectors alone, or the two side by side."
     )
+
+
+class TiledSettings(WordVectorSettings):
+    """For the models that train on the co-occurrence matrix's tiles."""
+
+    needs: ClassVar[tuple[Need, ...]] = ("streams", "cooccurrence")
+
+    epochs: int | None = Field(None, ge=1, description="Passes over the matrix. Default: chosen from its size.")
+    grid: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256] | None = Field(
+        None,
+        description="An epoch is grid × grid tasks, and `grid` of them run at once. Default: chosen from the size.",
+    )
+
+    def memory_needed(self, n_terms: int) -> int:
+        # Row and column vectors as strips, and again when they are joined.
+        return 4 * n_terms * (self.dim + 16) * 3

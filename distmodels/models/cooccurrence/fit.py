@@ -5,18 +5,18 @@ import pyarrow as pa
 
 from distmodels.cluster.graph import Call
 from distmodels.kernels.counting import look_up
+from distmodels.matrices.tiles import Tiling
 from distmodels.models.training import Fitted, Training
-from distmodels.storage.arrays import load_arrays
 from distmodels.storage.location import Location
 from distmodels.storage.tables import VERSION_KEY, list_column, write_table
 
 
 def _publish_block(
-    source: Location, block: int, n_blocks: int, term_ids: np.ndarray, folder: Location, version: str
+    source: Location, block: int, tiling: Tiling, term_ids: np.ndarray, folder: Location, version: str
 ) -> None:
-    rows = load_arrays(source)
+    rows = tiling.rows(source, block)
     columns = {
-        "term_id": term_ids[block::n_blocks],
+        "term_id": term_ids[block :: tiling.n_blocks],
         "context_ids": list_column(rows["indptr"], look_up(term_ids, rows["indices"])),
         "weights": list_column(rows["indptr"], rows["weights"]),
     }
@@ -28,7 +28,7 @@ def fit(training: Training[Any]) -> Fitted:
     term_ids = training.cluster.share(version.vocabulary.term_ids[matrix.positions])
     training.cluster.compute(
         [
-            Call(_publish_block, file, block, len(matrix.files), term_ids, training.output, version.folder.name)
+            Call(_publish_block, file, block, matrix.tiling, term_ids, training.output, version.folder.name)
             for block, file in enumerate(matrix.files)
         ]
     )

@@ -17,7 +17,9 @@ class PublishedCooccurrence(Model):
 
         table, rows = read_rows(self.folder, "context_ids", "weights", self.own_vocabulary)
         in_order = np.argsort(positions_by_id(self.own_vocabulary)[table["term_id"].to_numpy()])
-        return LabelledMatrix(as_scipy(rows, len(self.terms), "weights")[in_order], self.terms, self.terms)
+        matrix = as_scipy(rows, len(self.terms), "weights")[in_order]
+        matrix.sort_indices()
+        return LabelledMatrix(matrix, self.terms, self.terms)
 
 
 MODEL = PublishedCooccurrence

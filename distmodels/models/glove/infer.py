@@ -1,0 +1,3 @@
+from distmodels.models.base import WordModel
+
+MODEL = WordModel
