@@ -33,6 +33,9 @@ input_options = together(
         "--text-column", metavar="NAME", multiple=True, callback=_columns, help="Default: text. Repeat to join several."
     ),
     click.option("--id-column", metavar="NAME", help="Default: id, if there is one. `none` numbers the rows."),
+    click.option("--where", metavar="FILTER", help="Keep only some rows, as in: split == 'train'."),
+    click.option("--encoding", metavar="NAME", help="Of CSV, TSV, JSON Lines and text files. Default: utf-8."),
+    click.option("--delimiter", metavar="CHAR", help="Between cells. Default: a comma in CSV, a tab in TSV."),
 )
 cluster_options = together(
     click.option("--workers", type=int, metavar="N", help="Local workers. Default: one a core."),

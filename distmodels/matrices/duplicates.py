@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from distmodels.errors import UserError
+from distmodels.matrices.pieces import TokenisedCorpus
 from distmodels.matrices.shards import Shard, by_partition
 from distmodels.storage.arrays import Arrays, save_sections
+from distmodels.storage.cache import Cache, digest
 from distmodels.storage.columns import ID
 from distmodels.storage.location import Location
 from distmodels.text.tokens import hash_values
@@ -22,8 +25,10 @@ _N_EXAMPLES = 3
 
 
 def _partitioned(shard: Shard, rows: np.ndarray, high: np.ndarray, low: np.ndarray, n_parts: int) -> list[Arrays]:
-    places = (shard.number << 32) | rows
-    return [{"high": high[at], "low": low[at], "place": places[at]} for at in by_partition(high, n_parts)]
+    """`rank` and then `place` put rows in the corpus's order, even where the shards are not in that order."""
+    ranks = np.repeat([piece.rank for piece in shard.pieces], [piece.n_docs for piece in shard.pieces])[rows]
+    columns = {"high": high, "low": low, "rank": ranks, "place": (shard.number << 32) | rows}
+    return [{name: column[at] for name, column in columns.items()} for at in by_partition(high, n_parts)]
 
 
 def _hash_ids(shard: Shard, n_parts: int) -> list[Arrays]:
@@ -45,10 +50,10 @@ def _hash_texts(shard: Shard, n_parts: int) -> list[Arrays]:
 def _find_repeats(parts: Iterator[Arrays], number: int, keep_last: bool, folder: Location) -> dict[str, Any]:
     """Write the rows that lose to another with their hash. Returns their number, and a few (winner, loser) pairs."""
     collected = list(parts)
-    high, low, places = (np.concatenate([part[name] for part in collected]) for name in ("high", "low", "place"))
+    high, low, ranks, places = (np.concatenate([part[name] for part in collected]) for name in collected[0])
     if np.diff(np.sort(high)).all():
         return {"n_rows": 0, "examples": []}
-    order = np.lexsort((-places if keep_last else places, low, high))
+    order = np.lexsort((*((-places, -ranks) if keep_last else (places, ranks)), low, high))
     high, low, places = high[order], low[order], places[order]
     repeats = np.flatnonzero((high[1:] == high[:-1]) & (low[1:] == low[:-1])) + 1
     losers = np.sort(places[repeats])
@@ -109,3 +114,15 @@ def marking(shards: Sequence[Shard], role: str, folder: Location, found: dict[st
     """The shards, with what a search found as their `dropped` or `copies`."""
     files: dict[str, Any] = {role: tuple(folder / name for name in found["files"])}
     return [replace(shard, **files) for shard in shards]
+
+
+def with_unique_ids(
+    cluster: "Cluster", cache: Cache, corpus: TokenisedCorpus, shards: list[Shard], policy: str
+) -> tuple[list[Shard], int]:
+    """The corpus's shards under a policy for duplicate ids, and the number of rows that it drops."""
+    if corpus.numbered or policy == "keep" or not shards:
+        return shards, 0
+    refuse_null_ids(shards)
+    key = digest(corpus.key, policy, [[piece.rank for piece in shard.pieces] for shard in shards])
+    entry = cache.build("ids", key, partial(find_repeated_ids, cluster, shards, policy))
+    return marking(shards, "dropped", entry.folder, entry.facts), entry.facts["n_rows"]

@@ -1,7 +1,9 @@
 """Text is read once: each input file becomes token pieces, kept until the file or the tokenizer changes."""
 
 import base64
+import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 
 from distmodels.errors import BadFileError, UserError
+from distmodels.storage import conditions
 from distmodels.storage.arrays import digest_arrays, save_arrays
 from distmodels.storage.cache import digest, read_record, write_record
 from distmodels.storage.columns import ID, LABEL, Columns
 from distmodels.storage.corpus import InputFile
+from distmodels.storage.filtering import FOR_EVER
 from distmodels.storage.location import Location
-from distmodels.storage.reading import Layout, Span, plan_file, read_chunks
+from distmodels.storage.reading import Layout, Span, days_valid, plan_file, read_chunks
 from distmodels.storage.settings import InputSettings
 from distmodels.text.analyzer import Analyzer
 
@@ -33,6 +37,7 @@ _Job = tuple[str, InputFile, Columns, Span]
 class Piece:
     location: Location
     source: str  # the input file's relative name
+    rank: int  # among all of the corpus's pieces
     first_row: int
     n_docs: int
     n_tokens: int
@@ -61,14 +66,20 @@ class TokenisedCorpus:
         return digest([piece.label_digest for piece in self.pieces])
 
 
-def _tokenize_span(job: _Job, analyzer: Analyzer, folder: Location) -> list[dict[str, Any]]:
+def _piece_name(key: str, first_row: int) -> str:
+    return f"{key}-{first_row}.arrays"
+
+
+def _tokenize_span(job: _Job, analyzer: Analyzer, folder: Location) -> tuple[list[dict[str, Any]], int]:
+    """The pieces, and for how many days the filter keeps their rows."""
     key, file, columns, span = job
+    n_days = days_valid(file, columns, span) if span.settings.is_relative and span.reader == 0 else FOR_EVER
     pieces = []
     for chunk in read_chunks(file, columns, span):
         tokens = analyzer.tokenize(chunk.text)
         is_null = chunk.rows[ID].is_null(nan_is_null=True).to_numpy()
         content, rows = tokens.to_arrays(), chunk.rows
-        save_arrays(folder / f"{key}-{chunk.first_row}.arrays", content | {"rows": rows})
+        save_arrays(folder / _piece_name(key, chunk.first_row), content | {"rows": rows})
         labels = {LABEL} & set(rows.column_names)
         pieces.append(
             {
@@ -77,16 +88,16 @@ def _tokenize_span(job: _Job, analyzer: Analyzer, folder: Location) -> list[dict
                 "n_tokens": len(tokens.ids),
                 "n_terms": len(tokens.terms),
                 "n_empty": int((np.diff(tokens.offsets) == 0).sum()),
-                "null_id_rows": (chunk.first_row + np.flatnonzero(is_null)[:3]).tolist(),
+                "null_id_rows": chunk.row_numbers[is_null][:3].tolist(),
                 "digest": digest_arrays(content | {"rows": rows.drop_columns(labels)}),
                 "label_digest": digest_arrays({name: rows.select([name]) for name in labels}),
             }
         )
-    return pieces
+    return pieces, n_days
 
 
 def _tokenize(jobs: list[_Job], analyzer: Analyzer, folder: Location, tolerant: bool) -> list[Any]:
-    """For each job, its pieces, or why its file is bad."""
+    """For each job, what `_tokenize_span` returns, or why its file is bad."""
     results: list[Any] = []
     for job in jobs:
         try:
@@ -136,12 +147,20 @@ class PieceStore:
         reading = settings.model_dump(mode="json", exclude={"duplicate_ids", "duplicate_texts", "max_bad_files"})
         self._recipe = digest(reading, analyzer.tokenizer_identity())
         self._piece_bytes = max(1, settings.piece_bytes // analyzer.slowness)
+        self._day = conditions.today().toordinal()
         stored = {child.name for child in folder.children()}
         self._index = {
             key: record
             for key, record in (read_record(folder / "index.json") or {}).items()
-            if all(f"{key}-{piece['first_row']}.arrays" in stored for piece in record["pieces"])
+            if self._day in range(*record.get("days", [0])) and self._names(key, record) <= stored
         }
+
+    @staticmethod
+    def _names(key: str, record: dict[str, Any]) -> set[str]:
+        return {_piece_name(key, piece["first_row"]) for piece in record["pieces"]}
+
+    def _save_index(self) -> None:
+        write_record(self._folder / "index.json", self._index)
 
     def _key(self, file: InputFile) -> str:
         return digest(file.fingerprint, file.location.url, self._recipe)
@@ -151,7 +170,7 @@ class PieceStore:
 
     def _plan(self, file: InputFile) -> Layout | str:
         try:
-            return plan_file(file, self._settings, self._piece_bytes, _MAX_READERS * self._analyzer.slowness)
+            return plan_file(file, self._settings, self._piece_bytes)
         except BadFileError as error:
             return str(error)
 
@@ -164,8 +183,9 @@ class PieceStore:
     def _records(self, layouts: dict[InputFile, Layout]) -> dict[str, dict[str, Any]]:
         return {
             self._key(file): {
-                "schema": base64.b64encode(layout.columns.schema.serialize()).decode(),
+                "schema": base64.b64encode(layout.columns.schema.serialize()).decode() if layout.spans else None,
                 "numbered": ID not in layout.columns.kept,
+                "days": [self._day if self._settings.is_relative else 0, self._day + FOR_EVER],
                 "pieces": [],
             }
             for file, layout in layouts.items()
@@ -174,6 +194,7 @@ class PieceStore:
     def _describe_rows(self, files: Sequence[InputFile], records: dict[str, Any]) -> tuple[pa.Schema, bool]:
         """The schema that the files share, and whether their rows are numbered."""
         found = [(file.name, records[key]) for file in files if (key := self._key(file)) in records]
+        found = [(name, record) for name, record in found if record["schema"]]
         by_numbering = {record["numbered"]: name for name, record in found}
         if len(by_numbering) > 1:
             raise UserError(
@@ -184,14 +205,26 @@ class PieceStore:
         schemas = {name: pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))) for text, name in distinct.items()}
         return _common_schema(schemas) if schemas else pa.schema([]), True in by_numbering
 
+    def _jobs(self, cluster: "Cluster", layouts: dict[InputFile, Layout]) -> list[_Job]:
+        """Each further reader of a span decodes all of it again, so there are only enough to keep the workers busy."""
+        n_threads = max(2, cluster.settings.workers or 0, sum(cluster.client.nthreads().values()))
+        total = max(1, sum(span.n_bytes for layout in layouts.values() for span in layout.spans))
+        most = _MAX_READERS * self._analyzer.slowness
+        return [
+            (self._key(file), file, layout.columns, share)
+            for file, layout in layouts.items()
+            for span in layout.spans
+            for share in span.shared(min(most, math.ceil(n_threads * span.n_bytes / total - 0.25)))
+        ]
+
     def _read(self, cluster: "Cluster", layouts: dict[InputFile, Layout], skipped: dict[str, str]) -> None:
         """Tokenise, noting finished files as it goes so that an interrupted run keeps them."""
         from distmodels.cluster.graph import Call
 
-        records = self._records(layouts)
-        remaining = {self._key(file): len(layout.spans) for file, layout in layouts.items()}
-        self._index |= {key: records[key] for key, n_spans in remaining.items() if not n_spans}
-        jobs = [(self._key(f), f, layout.columns, span) for f, layout in layouts.items() for span in layout.spans]
+        records, jobs = self._records(layouts), self._jobs(cluster, layouts)
+        remaining = Counter(key for key, *_ in jobs)
+        self._index |= {key: record for key, record in records.items() if not remaining[key]}
+        self._save_index()  # without the pieces that are about to be overwritten
         sizes = [span.n_bytes for *_, span in jobs]
         groups = group_by_weight(jobs, sizes, min(self._piece_bytes, sum(sizes) / 8), _MAX_FILES_A_TASK)
         tolerant = self._settings.max_bad_files > 0
@@ -203,17 +236,18 @@ class PieceStore:
                     if isinstance(result, str):
                         skipped[file.name] = result
                         continue
-                    records[key]["pieces"] += result
+                    records[key]["pieces"] += result[0]
+                    records[key]["days"][1] = min(records[key]["days"][1], self._day + result[1])
                     remaining[key] -= 1
                     if not remaining[key]:
                         self._index[key] = records[key]
                 self._check_budget(skipped)
                 cluster.progress.advanced(done, len(groups))
                 if time.monotonic() - saved_at > min(_INDEX_SECONDS, cluster.settings.checkpoint_seconds):
-                    write_record(self._folder / "index.json", self._index)
+                    self._save_index()
                     saved_at = time.monotonic()
         finally:
-            write_record(self._folder / "index.json", self._index)
+            self._save_index()
 
     def tokenize(self, cluster: "Cluster", files: Sequence[InputFile]) -> TokenisedCorpus:
         """Read the files that have no pieces yet, and describe them all."""
@@ -226,18 +260,23 @@ class PieceStore:
         schema, numbered = self._describe_rows(files, self._index | self._records(layouts))
         if layouts:
             self._read(cluster, layouts, skipped)
-        pieces = [
-            Piece(self._folder / f"{key}-{piece['first_row']}.arrays", file.name, **piece)
+        return TokenisedCorpus(self.pieces(files), schema, numbered, skipped, len(layouts))
+
+    def pieces(self, files: Sequence[InputFile]) -> list[Piece]:
+        """Of those files that have been read."""
+        listed = (
+            (self._folder / _piece_name(key, piece["first_row"]), file.name, piece)
             for file in files
             if (key := self._key(file)) in self._index
             for piece in sorted(self._index[key]["pieces"], key=lambda piece: piece["first_row"])
-        ]
-        return TokenisedCorpus(pieces, schema, numbered, skipped, len(layouts))
+        )
+        return [Piece(location, source, rank, **piece) for rank, (location, source, piece) in enumerate(listed)]
 
     def sweep(self, files: Sequence[InputFile]) -> None:
         """Delete the pieces of every other file and tokenizer."""
-        keys = {self._key(file) for file in files}
+        self._index = {key: self._index[key] for key in map(self._key, files) if key in self._index}
+        self._save_index()
+        names = {"index.json"}.union(*(self._names(key, record) for key, record in self._index.items()))
         for child in self._folder.children():
-            if child.name != "index.json" and child.name.partition("-")[0] not in keys:
+            if child.name not in names:
                 child.remove()
-        write_record(self._folder / "index.json", {key: self._index[key] for key in keys & self._index.keys()})

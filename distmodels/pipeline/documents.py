@@ -1,7 +1,9 @@
 """The pass that gives every input row its output row. Training and `apply` both end with it."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -22,13 +24,14 @@ def documents_folder(root: Location, model: DocumentModel) -> Location:
     return root / f"{model.name}/{model.documents_path}".rstrip("/")
 
 
-def _load_models(version: Location, names: Sequence[str]) -> tuple[DocumentModel, ...]:
+def _load_models(version: Location, names: Sequence[str]) -> dict[str, DocumentModel]:
     stored = StoredModels(version)
-    return tuple(model for name in names if isinstance(model := stored[name], DocumentModel))
+    return {name: model for name in names if isinstance(model := stored[name], DocumentModel)}
 
 
-def _write_shard(shard: Shard, models: Sequence[DocumentModel], root: Location, file_name: str) -> dict[str, int]:
+def _write_shard(shard: Shard, files: Mapping[str, str], loaded: Mapping[str, Any], root: Location) -> dict[str, int]:
     """Returns the number of documents in which each model knew no term."""
+    models = [loaded[name] for name in files]
     documents = Documents(shard.tokens(for_training=False), models[0].analyzer, models[0].vocabulary)
     rows = shard.rows(for_training=False)
     n_unknown = {}
@@ -43,23 +46,26 @@ def _write_shard(shard: Shard, models: Sequence[DocumentModel], root: Location, 
         }
         table = table_of({ID: rows[ID], **columns, **carried})
         metadata = {VERSION_KEY: model.version, SOURCES_KEY: json.dumps(shard.sources)}
-        write_table(documents_folder(root, model) / file_name, table, metadata)
+        write_table(documents_folder(root, model) / files[model.name], table, metadata)
         if "n_tokens" in columns:
             n_unknown[model.name] = len(table) - len(pc.indices_nonzero(table["n_tokens"].combine_chunks()))
     return n_unknown
 
 
-def write_documents(
-    cluster: Cluster,
-    shards: Sequence[Shard],
-    version: Location,
-    names: Sequence[str],
-    root: Location,
-    prefix: str = "part",
+def write_files(
+    cluster: Cluster, jobs: Sequence[tuple[Shard, Mapping[str, str]]], version: Location, root: Location
 ) -> dict[str, int]:
-    """Write root/MODEL/documents/PREFIX-N.parquet for the named document models of a version."""
-    models = Call(_load_models, version, tuple(names))
-    results = cluster.compute(
-        [Call(_write_shard, shard, models, root, f"{prefix}-{shard.number:05d}.parquet") for shard in shards]
-    )
-    return {name: sum(result[name] for result in results) for name in (results[0] if results else ())}
+    """Each job is a shard, and by model the name of the file to write for it in root/MODEL/documents."""
+    models = Call(_load_models, version, tuple({name for _, files in jobs for name in files}))
+    n_unknown: Counter[str] = Counter()
+    for result in cluster.compute([Call(_write_shard, shard, files, models, root) for shard, files in jobs]):
+        n_unknown.update(result)
+    return dict(n_unknown)
+
+
+def write_documents(
+    cluster: Cluster, shards: Sequence[Shard], version: Location, names: Sequence[str], root: Location
+) -> dict[str, int]:
+    """Write root/MODEL/documents/part-N.parquet for the named document models of a version."""
+    jobs = [(shard, dict.fromkeys(names, f"part-{shard.number:05d}.parquet")) for shard in shards]
+    return write_files(cluster, jobs, version, root)

@@ -1,14 +1,16 @@
 """From a file's own columns to the few that we use: the text, the id, the label and those carried along."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distmodels.errors import BadFileError
+from distmodels.errors import BadFileError, UserError
+from distmodels.storage.conditions import Condition, comparisons
 from distmodels.storage.corpus import InputFile
+from distmodels.storage.filtering import IncomparableError, holds
 from distmodels.storage.settings import InputSettings
 
 ID, LABEL = "id", "_label"
@@ -31,8 +33,8 @@ def _is_tokens(kind: pa.DataType) -> bool:
 
 def output_type(kind: pa.DataType) -> pa.DataType:
     """A column's type in the outputs: its own, without layouts that Arrow cannot yet sort or filter."""
-    plain = _without_dictionary(kind)
-    return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(plain, plain)
+    kind = _without_dictionary(kind)
+    return pa.string() if kind == pa.string_view() else pa.binary() if kind == pa.binary_view() else kind
 
 
 def as_text(column: pa.Array) -> pa.Array:
@@ -46,6 +48,13 @@ def as_text(column: pa.Array) -> pa.Array:
     return text
 
 
+def plain(column: pa.Array) -> pa.Array:
+    """As its `output_type`."""
+    if pa.types.is_dictionary(column.type):
+        return plain(column.dictionary).take(column.indices)
+    return column.cast(output_type(column.type))
+
+
 @dataclass(frozen=True)
 class Columns:
     """The file's spelling of each column that the settings name."""
@@ -53,42 +62,59 @@ class Columns:
     texts: tuple[str, ...]
     kept: dict[str, str]  # by output name; without ID, rows are numbered
     schema: pa.Schema  # of the rows that `split` returns
+    condition: Condition | None = None
+    tested: dict[str, str] = field(default_factory=dict)  # by their names in the condition
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.texts, *self.kept.values()]))
+        return list(dict.fromkeys([*self.texts, *self.kept.values(), *self.tested.values()]))
+
+    def operands(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
+        return {name: plain(batch[source]) for name, source in self.tested.items()}
+
+    def chosen(self, file: InputFile, batch: pa.RecordBatch) -> np.ndarray:
+        """The positions of the batch's rows that meet the condition."""
+        if self.condition is None:
+            return np.arange(len(batch))
+        try:
+            mask = holds(self.condition, self.operands(batch))
+        except IncomparableError as error:
+            raise UserError(f"{file.location}: {error}. Change the filter, or rewrite the column.") from error
+        return np.flatnonzero(mask.fill_null(False).to_numpy(zero_copy_only=False))
 
     def split(self, file: InputFile, batch: pa.RecordBatch, row_numbers: np.ndarray) -> tuple[pa.Array, pa.Table]:
         """A batch's text, and the table of its ids, labels and carried columns."""
-        texts = [self._text(file, batch, name, row_numbers) for name in self.texts]
+        texts = [_checked(file, name, batch[name], row_numbers, as_text) for name in self.texts]
         if len(texts) > 1:
             texts = [pc.binary_join_element_wise(*(t.fill_null("") for t in texts), pa.scalar("\n", TEXT_TYPE))]
-        kept = {name: batch[source] for name, source in self.kept.items()}
+        kept = {name: _checked(file, source, batch[source], row_numbers, _valid) for name, source in self.kept.items()}
         if ID not in kept:
             kept[ID] = pc.binary_join_element_wise(file.name, pa.array(row_numbers).cast(pa.string()), ":")
-        rows = pa.table({field.name: kept[field.name].cast(field.type) for field in self.schema})
-        rows.validate(full=True)
-        return texts[0], rows
-
-    @staticmethod
-    def _text(file: InputFile, batch: pa.RecordBatch, name: str, row_numbers: np.ndarray) -> pa.Array:
-        column = batch[name]
-        try:
-            return as_text(column)
-        except pa.ArrowInvalid as error:
-            row = next((n for at, n in enumerate(row_numbers) if not _is_utf8(column.slice(at, 1))), row_numbers[0])
-            raise BadFileError(
-                f'{file.location} has bytes that are not UTF-8 in column "{name}", row {row}. '
-                "Decode the text with its real encoding and write the file again."
-            ) from error
+        rows = pa.table({name: kept[name] for name in self.schema.names}).cast(self.schema)
+        return texts[0] if texts else pa.nulls(len(batch), TEXT_TYPE), rows
 
 
-def _is_utf8(column: pa.Array) -> bool:
+def _valid(column: pa.Array) -> pa.Array:
+    column = plain(column)
+    column.validate(full=True)
+    return column
+
+
+def _checked(
+    file: InputFile, name: str, column: pa.Array, row_numbers: np.ndarray, convert: Callable[[pa.Array], pa.Array]
+) -> pa.Array:
     try:
-        as_text(column.dictionary_decode() if pa.types.is_dictionary(column.type) else column)
-    except pa.ArrowInvalid:
-        return False
-    return True
+        return convert(column)
+    except pa.ArrowInvalid as error:
+        for row, number in enumerate(row_numbers):
+            try:
+                convert(plain(column.slice(row, 1)))
+            except pa.ArrowInvalid:
+                raise BadFileError(
+                    f'{file.location} has bytes that are not UTF-8 in column "{name}", row {number}. '
+                    "Decode the text with its real encoding and write the file again."
+                ) from error
+    return convert(plain(column))  # the bad bytes were in a dictionary entry that these rows do not use
 
 
 def match_column(file: InputFile, names: Sequence[str], wanted: str, setting: str) -> str | None:
@@ -108,7 +134,11 @@ def require_column(file: InputFile, names: Sequence[str], wanted: str, setting: 
     found = match_column(file, names, wanted, setting)
     if found is None:
         listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
-        raise BadFileError(f'{file.location} has no column "{wanted}" (found: {listed}). Set {setting} to one of them.')
+        is_delimited = file.format in ("csv", "tsv")
+        also = " The first row must name the columns, and --delimiter what lies between them." if is_delimited else ""
+        raise BadFileError(
+            f'{file.location} has no column "{wanted}" (found: {listed}). Set {setting} to one of them.{also}'
+        )
     return found
 
 
@@ -135,4 +165,6 @@ def choose_columns(file: InputFile, schema: pa.Schema, settings: InputSettings) 
             raise BadFileError(f'Column "{source}" of {file.location} holds {kind}. Ids and labels are plain values.')
     kept |= {name: require_column(file, names, name, "input.carry") for name in settings.carry}
     fields = {ID: pa.string()} | {name: output_type(schema.field(source).type) for name, source in kept.items()}
-    return Columns(texts, kept, pa.schema(fields))
+    condition = settings.condition
+    tested = {part.column: require_column(file, names, part.column, "input.where") for part in comparisons(condition)}
+    return Columns(texts, kept, pa.schema(fields), condition, tested)

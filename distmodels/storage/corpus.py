@@ -6,15 +6,33 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from distmodels.errors import BadFileError, UserError
+from distmodels.errors import UserError
 from distmodels.storage.location import Location
 
-PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+if TYPE_CHECKING:
+    from distmodels.storage.settings import Format
+
+_FORMATS: dict[str, "Format"] = {
+    ".parquet": "parquet",
+    ".parq": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".txt": "text",
+}
+_ALSO_USED_FOR_NOTES = (".json", ".txt")
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4", ".xz": "xz"}
+IN_MEMORY = "(in memory)"
+_MISSING = "missing"
 OUTPUT_MARKER = ".distmodels"  # marks each folder that we write, so that none is ever read as a corpus
-_BESIDE_THE_DATA = re.compile(r"(readme|licen[cs]e)(\.(?!parquet$)\w+)?|.*\.(md|crc)", re.IGNORECASE)
+_BESIDE_THE_DATA = re.compile(r"(readme|licen[cs]e)(\.(txt|rst|html|pdf))?|.*\.(md|crc)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,18 +58,38 @@ class InputFile:
         pairs = (part.split("=", 1) for part in self.name.split("/")[:-1] if "=" in part)
         return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
 
+    @property
+    def compression(self) -> str | None:
+        return _COMPRESSIONS.get(os.path.splitext(self.name.lower())[1])
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, and without that of the compression."""
+        stem, suffix = os.path.splitext(self.name.lower())
+        return os.path.splitext(stem)[1] if suffix in _COMPRESSIONS else suffix
+
+    @property
+    def format(self) -> "Format":
+        """As its name has it."""
+        return _FORMATS.get(self.suffix, "parquet")
+
     def open(self) -> IO[bytes]:
         return self.location.open() if self.content is None else io.BytesIO(self.content)
+
+    def _now(self) -> "InputFile | None":
+        if self.location.is_local:
+            return _local_file(self.location.url, self.name) if self.location.exists() else None
+        system, path = self.location.resolve()
+        try:
+            return _remote_file(self, system.info(path))
+        except FileNotFoundError:
+            return None
 
     def check_unchanged(self) -> None:
         if self.content is not None:
             return
-        system, path = self.location.resolve()
-        try:
-            now = _local_file(path, self.name) if self.location.is_local else _remote_file(self, system.info(path))
-        except (FileNotFoundError, BadFileError):
-            now = None
-        if now is None or (now.size, now.stamp) != (self.size, self.stamp):
+        now = self._now()
+        if ((now.size, now.stamp) if now else (0, _MISSING)) != (self.size, self.stamp):
             raise UserError(
                 f"{self.location} {'changed' if now else 'was removed'} during the run, so nothing was published. "
                 "Run again. Write new files under a name that starts with _ or . and rename them when complete."
@@ -69,7 +107,7 @@ def _local_file(path: str, name: str) -> InputFile:
     try:
         status = os.stat(path)
     except FileNotFoundError:  # a broken link, or just deleted: reading it will say so
-        return InputFile(Location(path), name, 0, "missing")
+        return InputFile(Location(path), name, 0, _MISSING)
     return InputFile(Location(path), name, status.st_size, str(status.st_mtime_ns), status.st_ctime_ns)
 
 
@@ -99,24 +137,32 @@ def _walk(top: str) -> Iterator[str]:
             yield from (os.path.join(folder, name) for name in names)
 
 
-def _list_files(corpus: Location) -> tuple[Location, list[InputFile]]:
-    """The folder that names are relative to, and every file that the path or pattern covers."""
+def _is_pattern(corpus: Location) -> bool:
+    return glob.has_magic(corpus.resolve()[1]) and not (corpus.is_local and corpus.exists())
+
+
+def corpus_root(corpus: Location) -> Location:
+    """The folder that the files' names are relative to."""
     system, path = corpus.resolve()
-    is_pattern = glob.has_magic(path) and not (corpus.is_local and corpus.exists())
-    if is_pattern:
-        root = Location(re.split(r"/[^/]*[*?\[]", corpus.url, maxsplit=1)[0] or "/")
-    elif not system.exists(path):
+    if _is_pattern(corpus):
+        return Location(re.split(r"/[^/]*[*?\[]", corpus.url, maxsplit=1)[0] or "/")
+    if not system.exists(path):
         raise UserError(f"The corpus {corpus} does not exist. Give a file, a folder or a quoted glob.")
-    else:
-        root = corpus if system.isdir(path) else corpus.parent
+    return corpus if system.isdir(path) else corpus.parent
+
+
+def _list_files(corpus: Location, root: Location) -> list[InputFile]:
+    """Every file that the path or pattern covers."""
+    system, path = corpus.resolve()
+    is_pattern = _is_pattern(corpus)
     skip = len(root.resolve()[1].rstrip("/")) + 1
     if corpus.is_local:
         tops = glob.glob(path, recursive=True) if is_pattern else [path]
-        return root, [_local_file(found, found[skip:]) for found in sorted({f for top in tops for f in _walk(top)})]
+        return [_local_file(found, found[skip:]) for found in sorted({f for top in tops for f in _walk(top)})]
     listed = system.glob(path, detail=True) if is_pattern else {path: system.info(path)}
     for folder in [name for name, info in listed.items() if info["type"] == "directory"]:
         listed.update(system.find(folder, detail=True))
-    return root, [
+    return [
         _remote_file(InputFile(root / found[skip:], found[skip:], 0, ""), info)
         for found, info in sorted(listed.items())
         if info["type"] == "file" and not found.endswith("/")
@@ -136,9 +182,26 @@ def _without_outputs(root: Location, files: list[InputFile], outputs: Sequence[L
     return [file for file in files if not any(file.location.is_within(folder) for folder in inside)]
 
 
-def find_corpus(corpus: Location, outputs: Sequence[Location] = ()) -> Corpus:
+def _data_among(corpus: Location, files: list[InputFile], wanted: "Format | None") -> list[InputFile]:
+    """Tables of any format. Only where there is none do .txt and .json files count as the data."""
+    known = [file for file in files if file.suffix in _FORMATS]
+    if wanted:
+        return [file for file in known if file.format == ("text" if wanted == "lines" else wanted)] or files
+    data = [file for file in known if file.suffix not in _ALSO_USED_FOR_NOTES] or known
+    examples = {file.suffix: file.name for file in data}
+    if examples.keys() >= set(_ALSO_USED_FOR_NOTES):
+        raise UserError(
+            f"{corpus} holds both text and JSON files ({', '.join(examples.values())}), and either could be the "
+            "corpus. Set input.format to text or jsonl, or give a glob."
+        )
+    return data
+
+
+def find_corpus(corpus: Location, outputs: Sequence[Location] = (), format: "Format | None" = None) -> Corpus:
     """List a file, folder, glob or Hive tree, leaving out markers, notes and our own output folders."""
-    root, files = _list_files(corpus)
+    corpus.require_reachable()
+    root = corpus_root(corpus)
+    files = _list_files(corpus, root)
     if [file.location for file in files] == [corpus]:
         return Corpus(corpus.url, tuple(files))
     files = [
@@ -146,9 +209,13 @@ def find_corpus(corpus: Location, outputs: Sequence[Location] = ()) -> Corpus:
         for file in _without_outputs(root, files, outputs)
         if not _is_hidden(file.name) and not _BESIDE_THE_DATA.fullmatch(file.location.name)
     ]
-    data = tuple(file for file in files if file.name.lower().endswith(PARQUET_SUFFIXES))
-    ignored = tuple(file.name for file in files if not file.name.lower().endswith(PARQUET_SUFFIXES))
+    data = _data_among(corpus, files, format)
+    names = {file.name for file in data}
+    ignored = tuple(file.name for file in files if file.name not in names)
     if not data:
         found = f" (found: {', '.join(ignored[:5])})" if ignored else ""
-        raise UserError(f"{corpus} holds no Parquet files{found}. Their names must end in .parquet.")
-    return Corpus(corpus.url, data, ignored)
+        raise UserError(
+            f"{corpus} holds no Parquet files, and no CSV, TSV, JSON Lines or text files{found}. Their names must "
+            "end in .parquet, .csv, .tsv, .jsonl or .txt, unless input.format says what they are."
+        )
+    return Corpus(corpus.url, tuple(data), ignored)

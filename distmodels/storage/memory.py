@@ -1,7 +1,8 @@
 """A corpus given in memory, as files that travel inside tasks: its raw text is never written anywhere."""
 
 import io
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,9 @@ import pyarrow.parquet as pq
 from xxhash import xxh3_128_hexdigest
 
 from distmodels.errors import UserError
-from distmodels.storage.corpus import Corpus, InputFile
+from distmodels.storage.corpus import IN_MEMORY, Corpus, InputFile, find_corpus
 from distmodels.storage.location import Location
 from distmodels.storage.settings import InputSettings
-
-IN_MEMORY = "(in memory)"
 
 
 def text_array(texts: Iterable[Any]) -> pa.Array:
@@ -29,8 +28,12 @@ def text_array(texts: Iterable[Any]) -> pa.Array:
         raise UserError(f"Texts must be all strings or all lists of tokens: {error}") from error
 
 
+def has_columns(data: Any) -> bool:
+    return hasattr(data, "columns") or isinstance(data, Mapping)
+
+
 def _as_table(data: Any, settings: InputSettings) -> pa.Table:
-    if not hasattr(data, "columns"):
+    if not has_columns(data):
         return pa.table({settings.text_columns[0]: text_array(data)})
     if hasattr(data, "iloc"):  # pandas: a named index is a column, and columns that we do not read may hold anything
         frame = data.reset_index() if any(data.index.names) and data.index.name not in data.columns else data
@@ -40,7 +43,7 @@ def _as_table(data: Any, settings: InputSettings) -> pa.Table:
         data = frame[chosen] if has_text else frame.head(1).astype(str)
     try:
         return pa.Table.from_pandas(data, preserve_index=False) if hasattr(data, "iloc") else pa.table(data)
-    except (pa.ArrowException, UnicodeError) as error:
+    except (pa.ArrowException, TypeError, ValueError) as error:
         raise UserError(f"The table cannot be converted to Arrow: {error}. Give each column one type.") from error
 
 
@@ -57,3 +60,10 @@ def corpus_in_memory(data: Any, settings: InputSettings) -> Corpus:
         content, name = sink.getvalue(), f"rows-{start:09d}.parquet"
         files.append(InputFile(Location("the table"), name, len(content), xxh3_128_hexdigest(content), 0, content))
     return Corpus(IN_MEMORY, tuple(files))
+
+
+def open_source(source: Any, settings: InputSettings, outputs: Sequence[Location] = ()) -> Corpus:
+    """From a path, a URL, or data in memory."""
+    if isinstance(source, str | os.PathLike | Location):
+        return find_corpus(Location.of(source), outputs, settings.format)
+    return corpus_in_memory(source, settings)

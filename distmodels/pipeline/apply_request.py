@@ -1,0 +1,110 @@
+"""What one `apply` is asked to do: which version, which models, which files, and how they are read."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from distmodels.config import Config, make_config
+from distmodels.errors import UserError
+from distmodels.models import registry
+from distmodels.models.base import DocumentModel
+from distmodels.pipeline.train import cache_location
+from distmodels.storage.cache import Cache, digest
+from distmodels.storage.corpus import Corpus, InputFile
+from distmodels.storage.location import Location
+from distmodels.storage.memory import has_columns, open_source
+from distmodels.storage.output import Output
+
+_SECTIONS = ("input", "cluster", "cache")
+_COLUMNS = ("text_column", "id_column", "carry")
+_POLICIES = ("duplicate_ids", "max_bad_files", "piece_bytes")
+_SPELLING = ("format", "encoding", "delimiter", "quoting")
+
+
+@dataclass(frozen=True)
+class Request:
+    folder: Location  # the version's
+    trained: dict[str, str]  # for each model that describes documents, the version in which it was trained
+    models: tuple[str, ...]
+    corpus: Corpus
+    config: Config
+    cache: Cache
+
+    @property
+    def version(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two runs that would leave the same results, judged without reading a file."""
+        files = [file.fingerprint for file in self.corpus.files]
+        return digest(self.folder.url, self.models, self.corpus.url, files, self.config.input.identity())
+
+    def including(self, names: Iterable[str]) -> "Request":
+        """With the models that a destination already holds, which would otherwise fall behind."""
+        wanted = {*self.models, *names}
+        return replace(self, models=tuple(name for name in self.trained if name in wanted))
+
+
+def overrides(file: Mapping[str, Any] | Config, *layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted settings for `apply`. `file` may be the one that trained the version: the rest of it is passed over."""
+    whole = file.model_dump(exclude_unset=True) if isinstance(file, Config) else file
+    relevant = {key: value for key, value in whole.items() if key.partition(".")[0] not in ("models", "publish")}
+    from_file = make_config(relevant).model_dump(exclude_unset=True, include=set(_SECTIONS))
+    config = make_config(from_file, *({k: v for k, v in layer.items() if k != "models"} for layer in layers))
+    models = [layer["models"] for layer in layers if layer.get("models") is not None]
+    settings = {"models": models[-1]} if models else {}
+    for section, values in config.model_dump(mode="json", exclude_unset=True).items():
+        pairs = values.items() if isinstance(values, dict) else [("", values)]
+        for name, value in pairs:
+            key = f"{section}.{name}".rstrip(".")
+            if section not in _SECTIONS and key != "publish.fresh":
+                raise UserError(f"{key} is decided by training, so apply cannot change it. Leave it out, or retrain.")
+            settings[key] = value
+    return settings
+
+
+def _chosen_models(given: str | Iterable[str] | None, trained: Mapping[str, str], version: str) -> tuple[str, ...]:
+    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else list(given or trained)
+    if not trained:
+        raise UserError(f"Version {version} has no model that describes documents. Train lsa, lda or sif, for one.")
+    if unknown := [name for name in names if name not in trained]:
+        raise UserError(
+            f'Version {version} has no model "{unknown[0]}" that describes documents. It has {", ".join(trained)}.'
+        )
+    return tuple(name for name in trained if name in names)
+
+
+def make_request(
+    out: Location, source: Any, dest: Location, settings: Mapping[str, Any], version: str | None
+) -> Request:
+    """The corpus is read as the training corpus was, but for its filter and its labels."""
+    out.require_reachable()
+    dest.require_reachable()
+    manifest = Output(out).manifest(version)
+    given = overrides({}, settings)
+    trained = {
+        name: model["version"]
+        for name, model in manifest["models"].items()
+        if issubclass(registry.module_of(name, "infer").MODEL, DocumentModel)
+    }
+    models = _chosen_models(given.pop("models", None), trained, manifest["version"])
+    if any(dest.is_within(out / name) for name in ("versions", "current")):
+        raise UserError(f"{dest} lies among the published versions, which never change. Choose another folder.")
+    is_path = isinstance(source, str | os.PathLike | Location)
+    if is_path and Location.of(source).is_within(dest):
+        raise UserError(f"The corpus {source} lies in the destination {dest}. Choose another folder for the results.")
+
+    def opened(inherited: tuple[str, ...]) -> tuple[Config, Corpus]:
+        stored = {name: value for name, value in manifest["config"]["input"].items() if name in inherited}
+        config = make_config({"input": stored}, given, {"input.label_column": None})
+        return config, open_source(source, config.input, [out, dest, cache_location(dest, config)])
+
+    config, corpus = opened(_POLICIES + (_COLUMNS + _SPELLING if is_path or has_columns(source) else ()))
+    suffixes = {InputFile(out, known["path"], 0, "").suffix for known in manifest["inputs"]}
+    if is_path and not {file.suffix for file in corpus.files} <= suffixes:
+        config, corpus = opened(_POLICIES + _COLUMNS)  # a CSV file's encoding says nothing of a JSON file's
+    cache = Cache(cache_location(dest, config))
+    return Request(Output(out).folder(manifest["version"]), trained, models, corpus, config, cache)
