@@ -3,19 +3,28 @@
 import logging
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import dask
 import psutil
 from dask.system import CPU_COUNT
-from distributed import LocalCluster
+from distributed import Scheduler, SchedulerPlugin, SpecCluster, Worker
+from distributed.comm import inproc
 from distributed.system import MEMORY_LIMIT
 
 from distmodels.cluster.settings import ClusterSettings
 
 _LEAST_WORKER_BYTES = 1 << 30
+_LOOPBACK = "127.0.0.1"
+_GRACE_SECONDS = 1.0
 DASK_SETTINGS = {
+    # Measurements for a dashboard that nobody sees, each of which takes the GIL from the tasks.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.disk": False,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "10GB",
@@ -24,7 +33,12 @@ DASK_SETTINGS = {
     "distributed.worker.http.routes": [],
     # A laptop that slept has not lost its workers.
     "distributed.scheduler.worker-ttl": None,
+    # A worker of one thread that pauses for lack of memory may never go on. One that is restarted does.
+    "distributed.worker.memory.pause": False,
+    # Certificates in the environment are meant for some other cluster.
+    "distributed.comm.require-encryption": False,
 }
+_ONE_WORKER = {"distributed.scheduler.work-stealing": False, "distributed.scheduler.active-memory-manager.start": False}
 
 
 def free_memory() -> int:
@@ -57,28 +71,48 @@ def _worker_processes(address: str, n_workers: int, memory_limit: int) -> Iterat
         supervisor.communicate()
 
 
+class _NoBatching(SchedulerPlugin):
+    """Dask holds messages back for some milliseconds to spare a network. Here that only leaves cores idle."""
+
+    def add_worker(self, scheduler: Scheduler, worker: str) -> None:
+        scheduler.stream_comms[worker].interval = 0
+
+
+def _stop_threads(cluster: SpecCluster, worker: Worker) -> None:
+    """Let running tasks finish the files that they are writing, but never keep Ctrl-C waiting for a long kernel."""
+    threads = list(worker.executor._threads)
+    cluster.sync(worker.close, executor_wait=False)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
+
+
 @contextmanager
-def local_cluster(settings: ClusterSettings) -> Iterator[LocalCluster]:
-    """Threads of one worker by default: kernels release the GIL, and threads share results without copying."""
+def local_cluster(settings: ClusterSettings) -> Iterator[SpecCluster]:
+    """Threads of one worker by default: kernels release the GIL, and threads share results without copying.
+
+    Those talk through queues and leave no port open. Worker processes connect over loopback.
+    """
     n_workers, memory_limit = local_size(settings)
+    # Dask would learn this address by pointing a socket at a public one.
+    inproc.global_manager._ip = inproc.global_manager._ip or _LOOPBACK
+    node: dict[str, Any] = {"protocol": "tcp", "host": _LOOPBACK} if settings.in_processes else {"protocol": "inproc"}
+    node |= {"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"}
+    # No limit for threads: this process's memory is mostly not the worker's to spill.
+    threads = {"cls": Worker, "options": node | {"nthreads": n_workers, "memory_limit": 0}}
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(DASK_SETTINGS))
-        cluster = LocalCluster(
-            n_workers=0 if settings.in_processes else 1,
-            threads_per_worker=n_workers,
-            processes=False,
-            memory_limit=0,  # this process's memory is mostly not the worker's to spill
-            host="127.0.0.1",
-            protocol="tcp",
-            dashboard_address=None,
-            worker_dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        stack.enter_context(dask.config.set(DASK_SETTINGS | ({} if settings.in_processes else _ONE_WORKER)))
+        cluster = SpecCluster(
+            scheduler={"cls": Scheduler, "options": node | {"port": 0, "plugins": [_NoBatching()]}},
+            workers={} if settings.in_processes else {0: threads},
             silence_logs=logging.CRITICAL,
         )
         stack.callback(cluster.close)
+        for server in (cluster.scheduler, *cluster.workers.values()):
+            cluster.loop.add_callback(server.http_server.stop)  # Dask starts one even with nothing to serve
         for worker in cluster.workers.values():
-            # Closing must not wait for a kernel that is still running, as after Ctrl-C.
-            stack.callback(cluster.sync, worker.close, executor_wait=False)
+            worker.batched_stream.interval = 0
+            stack.callback(_stop_threads, cluster, worker)
         if settings.in_processes:
             stack.enter_context(_worker_processes(cluster.scheduler_address, n_workers, memory_limit))
         yield cluster

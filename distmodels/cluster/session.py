@@ -5,7 +5,7 @@ import concurrent.futures
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -41,6 +41,10 @@ def _collect(merge: Callable[..., Any], files: list[Location], part: int, *args:
     return merge((ArrayFile(file).section(part) for file in files), part, *args)
 
 
+def _can_work(worker: dict[str, Any]) -> bool:
+    return worker["status"] != "paused" or bool(worker["metrics"].get("task_counts", {}).get("executing"))
+
+
 class Cluster:
     """Connects on first use, so that a run with nothing to do starts no cluster."""
 
@@ -51,6 +55,7 @@ class Cluster:
         self.progress = progress or Progress()
         self._given = client
         self._resources = ExitStack()
+        self._has_connected = False
         self._last_worker_seen = self._last_census = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -73,25 +78,29 @@ class Cluster:
     @cached_property
     def client(self) -> Client:
         """Always our own client, even on the caller's cluster: closing it cancels exactly this run's tasks."""
+        logger = logging.getLogger("distributed")
+        self._resources.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)  # failures reach the caller as one exception
         options: dict[str, Any] = {"set_as_default": False, "timeout": self.settings.connect_seconds}
         if self.is_local:
-            address = self._resources.enter_context(local_cluster(self.settings)).scheduler_address
+            local = self._resources.enter_context(local_cluster(self.settings))
+            address, options["loop"], options["security"] = local.scheduler_address, local.loop, local.security
         elif self._given is not None:
             address, options["security"] = self._given.scheduler.address, self._given.security
         else:
             address = self.settings.scheduler
-        logger = logging.getLogger("distributed")
-        self._resources.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)  # failures reach the caller as one exception
         try:
             client = Client(address, **options)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last two are about TLS
+            if self._has_connected:
+                raise self._lost_scheduler() from error
             raise UserError(
-                f"Cannot reach a Dask scheduler at {address} ({error}). Check the address and that "
+                f"Cannot reach a Dask scheduler at {address} ({error}). Check the address, any TLS settings and that "
                 "`dask scheduler` is running, or leave out --scheduler to run on this machine."
             ) from error
         self._resources.callback(client.close)
         client.scheduler_comm.interval = 0.001  # training waits on every batch of messages
+        self._has_connected = True
         self._last_worker_seen = time.monotonic()
         return client
 
@@ -107,12 +116,12 @@ class Cluster:
 
     def compute(self, handles: Sequence[Handle], report: bool = True) -> list[Any]:
         """Run the calls and fetch their results, reporting the share that has finished."""
-        futures = self.launch(handles)
+        futures, client = self.launch(handles), self.client
 
         async def gather() -> list[Any]:
-            return await self.client.gather(futures, asynchronous=True)
+            return await client.gather(futures, asynchronous=True)
 
-        results = asyncio.run_coroutine_threadsafe(gather(), self.client.loop.asyncio_loop)
+        results = asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)
         try:
             while not concurrent.futures.wait([results], _POLL_SECONDS).done:
                 if report:
@@ -128,7 +137,8 @@ class Cluster:
         except (concurrent.futures.CancelledError, CommClosedError) as error:
             raise self._lost_scheduler() from error
         finally:
-            results.cancel()
+            with suppress(RuntimeError):  # the loop has closed with a lost client
+                results.cancel()
 
     def map(self, function: Callable[..., Any], items: Sequence[Any], *shared: Any) -> list[Any]:
         return self.compute([Call(function, item, *shared) for item in items])
@@ -183,25 +193,38 @@ class Cluster:
         require_shared_storage(self.client, readable, writable)
 
     def _workers(self) -> list[dict[str, Any]]:
+        client = self.client
+        if client.status != "running":
+            raise self._lost_scheduler()
         try:
-            return list(self.client.scheduler_info(n_workers=-1)["workers"].values())
+            return list(client.scheduler_info(n_workers=-1)["workers"].values())
         except (OSError, AttributeError) as error:  # a client that lost its scheduler has none to ask
             raise self._lost_scheduler() from error
 
     def _lost_scheduler(self) -> ClusterError:
+        self.disconnect()  # so that a stage which is tried again connects anew
         return ClusterError("The connection to the Dask scheduler was lost. The same command resumes the run.")
 
     def _check_alive(self) -> None:
-        """Dask itself waits for ever when there is no worker."""
+        """Dask itself waits for ever when there is no worker, or when all have paused for lack of memory."""
         now = time.monotonic()
         if now - self._last_census < _CENSUS_SECONDS:
             return
-        if now - self._last_census > 5 * _CENSUS_SECONDS or self._workers():
-            self._last_worker_seen = now
+        was_watching = now - self._last_census < 5 * _CENSUS_SECONDS
+        workers = self._workers()
         self._last_census = time.monotonic()
-        if now - self._last_worker_seen > self.settings.no_workers_seconds:
-            raise ClusterError(
-                f"The cluster has had no worker for {self.settings.no_workers_seconds:g} seconds. Start one with "
-                f"`dask worker {self.client.scheduler.address}`, or raise cluster.no_workers_seconds. "
-                "The same command resumes the run."
-            )
+        if not was_watching or any(map(_can_work, workers)):
+            self._last_worker_seen = now
+        if now - self._last_worker_seen <= self.settings.no_workers_seconds:
+            return
+        self._last_worker_seen = now  # a stage that is tried again waits as long again
+        if self.is_local:
+            fix = "Workers end as they start, most likely for lack of memory. Raise --memory-limit"
+        elif workers:
+            fix = "All have paused for lack of memory. Restart them with a higher `dask worker --memory-limit`"
+        else:
+            fix = f"Start one with `dask worker {self.client.scheduler.address}`"
+        raise ClusterError(
+            f"The cluster has had no worker at hand for {self.settings.no_workers_seconds:g} seconds. {fix}, "
+            "or raise cluster.no_workers_seconds. The same command resumes the run."
+        )

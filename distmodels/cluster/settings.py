@@ -6,7 +6,9 @@ from distmodels.settings import Settings
 
 
 class ClusterSettings(Settings):
-    scheduler: str | None = Field(None, description="Address of a running Dask scheduler. Default: a local cluster.")
+    scheduler: str | None = Field(
+        None, min_length=1, description="Address of a running Dask scheduler. Default: a local cluster."
+    )
     workers: int | None = Field(None, ge=1, description="Local workers. Default: one a core, as free memory allows.")
     memory_limit: ByteSize | None = Field(
         None, ge=100_000_000, description="Memory for each local worker, such as `2GB`. Implies `processes`."

@@ -6,11 +6,11 @@ from typing import Any
 from prefect import flow
 
 from distmodels.flows.artifacts import publish_lines
-from distmodels.flows.parameters import Url, refuse_secrets
+from distmodels.flows.parameters import Url
 from distmodels.flows.server import prefect_server
 from distmodels.flows.stages import FlowProgress, run_as_task
 from distmodels.pipeline.apply import Applied, apply
-from distmodels.storage.location import Location
+from distmodels.storage.location import Location, refuse_credentials
 
 
 @flow(name="distmodels-apply", persist_result=False)
@@ -39,6 +39,6 @@ def apply_as_flow(
 ) -> Applied:
     """Run the flow from this process, with no set-up. Raises what `pipeline.apply.apply` raises."""
     urls = [Location.of(given).url for given in (out, source, dest)]
-    refuse_secrets(settings)
+    refuse_credentials(settings)
     with prefect_server():
         return apply_flow(urls[0], urls[1], urls[2], dict(settings), version)

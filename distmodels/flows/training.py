@@ -5,11 +5,11 @@ from prefect import flow, get_run_logger
 from distmodels.config import Config
 from distmodels.errors import HeldBackError
 from distmodels.flows.artifacts import publish_version
-from distmodels.flows.parameters import Url, refuse_secrets
+from distmodels.flows.parameters import Url
 from distmodels.flows.server import prefect_server
 from distmodels.flows.stages import FlowProgress, run_as_task
 from distmodels.pipeline.train import Outcome, train
-from distmodels.storage.location import Location
+from distmodels.storage.location import Location, refuse_credentials
 
 
 @flow(name="distmodels-train", persist_result=False)
@@ -38,6 +38,6 @@ def train_flow(corpus: Url, out: Url, config: Config | None = None) -> Outcome:
 def run_as_flow(corpus: str, out: str, config: Config) -> Outcome:
     """Run the flow from this process, with no set-up. Raises what `pipeline.train.train` raises."""
     corpus, out = Location.of(corpus).url, Location.of(out).url
-    refuse_secrets(config.model_dump())
+    refuse_credentials(config.model_dump())
     with prefect_server():
         return train_flow(corpus, out, config)

@@ -5,24 +5,27 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
 from distmodels.errors import UserError
 
-# Written without flags or look-behind, as a JSON Schema uses it too.
-CREDENTIALS_PATTERN = (
-    r"(://)(?:[^/@:]*:[^@]*@|([^?]*\?).*(?:[Ss]ig|[Tt]oken|[Kk]ey|[Cc]redential|[Pp]ass|[Ss]ecret)[^=&]*=.*)"
-)
+_SECRET_NAMES = "[Ss]ig|[Tt]oken|[Kk]ey|[Cc]redential|[Pp]ass|[Ss]ecret"
+# user:password@, or a signed query. Written without flags or look-behind, as a JSON Schema uses it too.
+CREDENTIALS_PATTERN = rf"(://)(?:[^/@:]*:(?![0-9]+/)[^@]*@|([^?]*\?).*(?:{_SECRET_NAMES})[^=&]*=.*)"
 _CREDENTIALS = re.compile(CREDENTIALS_PATTERN, re.IGNORECASE)
+_TEMPORARY = re.compile(r"(.*/)?\..+\.[0-9a-f]{8}\.tmp")
 
 
-def refuse_credentials(url: str) -> None:
-    """Locations are written to manifests, logs and Prefect parameters, so they must hold no secret."""
-    if _CREDENTIALS.search(url):
-        shown = _CREDENTIALS.sub(r"\1\2***", url)
+def refuse_credentials(value: Any) -> None:
+    """Locations and settings are written to manifests, logs and Prefect parameters, so no URL may hold a secret."""
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            refuse_credentials(item)
+    elif isinstance(value, str) and re.match(r"[\w+:.-]+://", value) and _CREDENTIALS.search(value):
+        shown = _CREDENTIALS.sub(r"\1\2***", value)
         raise UserError(
             f"{shown} holds credentials, which would be written to manifests and logs. "
             "Take them out of the URL and give them in the environment (for S3, AWS_ACCESS_KEY_ID and "
@@ -79,6 +82,21 @@ class Location:
         except (ImportError, ValueError) as error:
             raise UserError(f"Cannot open {self}: {error}. For S3, install distmodels with its s3 extra.") from error
 
+    def require_reachable(self) -> None:
+        """Say in one line that a store is down or wants credentials. The location need not exist."""
+        if self.is_local:
+            return
+        system, path = self.resolve()
+        try:
+            system.info(path)
+        except FileNotFoundError:
+            pass
+        except Exception as error:  # each storage library has failures of its own
+            raise UserError(
+                f"Cannot reach {self} ({type(error).__name__}: {error}). Check the endpoint and the credentials in "
+                "the environment (for S3: AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)."
+            ) from error
+
     def exists(self) -> bool:
         if self.is_local:
             return os.path.exists(self.url)
@@ -98,10 +116,18 @@ class Location:
             return []
         return [self / name for name in sorted(names)]
 
-    def files(self) -> list[str]:
-        """The relative path of every file below this folder."""
+    def _all_files(self) -> list[str]:
         system, path = self.resolve()
         return sorted(found[len(path) + 1 :] for found in system.find(path) if found != path)
+
+    def files(self) -> list[str]:
+        """The relative path of every whole file below this folder."""
+        return [name for name in self._all_files() if not _TEMPORARY.fullmatch(name)]
+
+    def remove_unfinished(self) -> None:
+        """Delete what killed processes were `writing` below this folder. Nobody may be writing there now."""
+        for name in filter(_TEMPORARY.fullmatch, self._all_files() if self.is_local else ()):
+            (self / name).remove()
 
     def open(self) -> IO[bytes]:
         if self.is_local:
@@ -170,6 +196,9 @@ class Location:
             os.makedirs(target.parent.url, exist_ok=True)
             with suppress(OSError):
                 return os.link(self.url, target.url)
+        elif (here := self.resolve())[0] is (there := target.resolve())[0]:
+            with suppress(NotImplementedError):  # within one store, the bytes need not pass through us
+                return here[0].cp_file(here[1], there[1])
         with self.open() as source, target.writing() as copy:
             return shutil.copyfileobj(source, copy)
 

@@ -1,7 +1,8 @@
 """One writer at a time, on disks and object stores alike.
 
 The holder is whoever created the highest-numbered lease file, and it renews that file while it lives.
-Taking over from a dead holder means creating the next number, which only one contender can do.
+Taking over from a dead holder means creating the next number, which only one contender can do. Numbers start
+over after a release, so a contender looks again once it has a lease, and gives way to any other live one.
 """
 
 import json
@@ -9,7 +10,9 @@ import os
 import socket
 import threading
 import time
+import uuid
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
 import psutil
@@ -22,9 +25,11 @@ LEASE_SECONDS = 120.0
 
 
 def _process_space() -> str:
-    """Equal for two processes only if they see each other's process ids. Containers may share a host name."""
-    namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
-    return f"{socket.gethostname()} {namespace}"
+    """Equal for two processes only if they see each other's process ids. Host names are often shared."""
+    parts = [socket.gethostname()]
+    with suppress(OSError):  # Linux only. Namespaces are numbered alike on every machine, hence the boot's id.
+        parts += [os.readlink("/proc/self/ns/pid"), Path("/proc/sys/kernel/random/boot_id").read_text().strip()]
+    return " ".join(parts)
 
 
 def _is_running(pid: int, started: float) -> bool:
@@ -41,10 +46,11 @@ class Lock:
         self._leases = folder / LOCK_FOLDER
         self._lease_seconds = lease_seconds
         self._released = threading.Event()
+        self._token = uuid.uuid4().hex
 
     def _lease(self) -> bytes:
         holder = {"space": _process_space(), "pid": os.getpid(), "started": psutil.Process().create_time()}
-        return json.dumps({**holder, "expires": time.time() + self._lease_seconds}).encode()
+        return json.dumps({**holder, "token": self._token, "expires": time.time() + self._lease_seconds}).encode()
 
     def _existing(self) -> list[Location]:
         return [lease for lease in self._leases.children() if lease.name.isdigit()]
@@ -79,18 +85,32 @@ class Lock:
             self._mine.create(self._lease())
         except FileExistsError:
             raise self._refusal() from None
-        for lease in earlier:
+        try:
+            others = [lease for lease in self._existing() if lease != self._mine]
+            for lease in others:
+                self._refuse_if_held(lease)
+        except BaseException:
+            self._mine.remove()
+            raise
+        for lease in others:
             lease.remove()
         self._renewer = threading.Thread(target=self._renew, name="distmodels-lock", daemon=True)
         self._renewer.start()
         return self
 
     def _is_held(self) -> bool:
-        return self._existing()[-1:] == [self._mine]
+        """The number alone is not enough: others may have taken over, finished, and started again from 1."""
+        if self._existing()[-1:] != [self._mine]:
+            return False
+        try:
+            return self._mine.read_json()["token"] == self._token
+        except (FileNotFoundError, ValueError):
+            return False
 
     def _renew(self) -> None:
         while not self._released.wait(self._lease_seconds / 6):
-            with suppress(OSError):  # a later renewal may work, and `check` guards the outcome
+            # Each storage library has failures of its own. A later renewal may work, and `check` guards the outcome.
+            with suppress(Exception):
                 if not self._is_held():
                     return
                 self._mine.write_bytes(self._lease(), durable=False)
@@ -103,4 +123,7 @@ class Lock:
     def __exit__(self, *exception: Any) -> None:
         self._released.set()
         self._renewer.join()
-        self._mine.remove()
+        # Failing to release must not hide why the run ended, and the lease lapses anyway.
+        with suppress(Exception):
+            if self._is_held():
+                self._mine.remove()
