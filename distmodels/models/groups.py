@@ -17,12 +17,18 @@ def counts_by_group(rows: dict[str, np.ndarray], groups: np.ndarray, n_groups: i
     return sp.csr_array(summed, shape=(n_groups, n_terms))
 
 
-def telling_scores(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def add_tallies(parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """The sum of each field, in order."""
+    return tuple(sum(field[1:], field[0]) for field in zip(*parts, strict=True))
+
+
+def telling_scores(counts: np.ndarray, totals: np.ndarray, power: float) -> np.ndarray:
     """How well each term tells one group from the rest, given its counts there and in all groups. -inf: not at all.
 
-    The log ratio of the term's two rates alone would favour rare terms, and times the rate it would favour "the".
+    The score is rate**power * ln(rate / rate elsewhere). A power of 0 favours rare terms, and 1 favours "the" unless
+    stop words were left out.
     """
     rates = counts / max(1, counts.sum())
     n_elsewhere = totals.sum() - counts.sum()
     ratios = rates * n_elsewhere / (totals - counts + 1) if n_elsewhere else np.where(counts, np.e, 0)
-    return np.where(ratios > 1, np.sqrt(rates) * np.log(np.maximum(ratios, 1)), -np.inf)
+    return np.where(ratios > 1, rates**power * np.log(np.maximum(ratios, 1)), -np.inf)

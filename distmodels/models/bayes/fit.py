@@ -13,9 +13,10 @@ from distmodels.matrices.documents import Documents
 from distmodels.matrices.held_out import LEAST_DOCS, is_held_out
 from distmodels.matrices.shards import Shard
 from distmodels.matrices.vocabulary import Vocabulary
-from distmodels.models.bayes.infer import Classifier, labels_of, packed
+from distmodels.models.bayes.infer import Classifier, labels_of
 from distmodels.models.bayes.settings import BayesSettings
-from distmodels.models.groups import counts_by_group
+from distmodels.models.groups import add_tallies, counts_by_group
+from distmodels.models.packing import packed
 from distmodels.models.training import Fitted, Training
 from distmodels.storage.arrays import Arrays
 from distmodels.text.analyzer import Analyzer
@@ -72,18 +73,9 @@ def _count_shard(shard: Shard, analyzer: Analyzer, vocabulary: Vocabulary, label
     return counts_by_group(rows, classes, len(labels), len(vocabulary)), doc_counts, [held_out]
 
 
-def _add_tallies(parts: list[Tally]) -> Tally:
-    term_counts, doc_counts, held_out = zip(*parts, strict=True)
-    return (
-        sum(term_counts[1:], term_counts[0]),
-        np.sum(doc_counts, axis=0),
-        [rows for part in held_out for rows in part],
-    )
-
-
 def _score(parts: list[Tally], settings: BayesSettings) -> tuple[Arrays, np.ndarray]:
     """The counts over all labelled documents, and the confusion matrix of a model without the held-out ones."""
-    sparse, doc_counts, held_out = _add_tallies(parts)
+    sparse, doc_counts, held_out = add_tallies(parts)
     n_classes, n_terms = sparse.shape
     term_counts = sparse.toarray()
     other_terms, other_docs = term_counts.copy(), doc_counts.copy()
@@ -125,5 +117,5 @@ def fit(training: Training[BayesSettings]) -> Fitted:
     cluster.require_memory(_BYTES_A_WEIGHT * len(labels) * n_terms, what, "Lower vocabulary.max_terms")
     shared = [cluster.share(value) for value in (corpus.analyzer, corpus.vocabulary, labels)]
     parts = [Call(_count_shard, shard, *shared, n_labelled) for shard in corpus.shards]
-    [(state, confusion)] = cluster.compute([Call(_score, tree_reduce(_add_tallies, parts), training.settings)])
+    [(state, confusion)] = cluster.compute([Call(_score, tree_reduce(add_tallies, parts), training.settings)])
     return Fitted(state | {"labels": packed(labels)}, _describe(labels, n_labelled, confusion))

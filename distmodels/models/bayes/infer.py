@@ -10,6 +10,7 @@ import pyarrow as pa
 from distmodels.models.base import DocumentModel, highest
 from distmodels.models.bayes.settings import BayesSettings
 from distmodels.models.groups import telling_scores
+from distmodels.models.packing import unpacked
 
 if TYPE_CHECKING:
     from distmodels.matrices.documents import Documents
@@ -27,14 +28,6 @@ def labels_of(rows: pa.Table) -> pa.Array:
     if labels.type in (pa.string(), pa.large_string()):
         return pc.if_else(pc.equal(labels, ""), None, labels)
     return pc.if_else(labels.is_nan(), None, labels) if pa.types.is_floating(labels.type) else labels
-
-
-def packed(labels: pa.Array) -> np.ndarray:
-    """The labels as the bytes of an Arrow stream, which keeps any type."""
-    batch, sink = pa.record_batch({"label": labels}), pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    return np.frombuffer(sink.getvalue(), np.uint8)
 
 
 class Classifier:
@@ -83,7 +76,7 @@ class Bayes(DocumentModel):
 
     @cached_property
     def _labels(self) -> pa.Array:
-        return pa.ipc.open_stream(self.state["labels"].tobytes()).read_next_batch()["label"]
+        return unpacked(self.state["labels"])
 
     @property
     def labels(self) -> list[Any]:
@@ -122,7 +115,7 @@ class Bayes(DocumentModel):
                 confusion[number].sum(),
                 confusion[:, number].sum(),
             )
-            top = highest(telling_scores(term_counts[number], totals), n_terms)
+            top = highest(telling_scores(term_counts[number], totals, 0.5), n_terms)
             classes.append(
                 {
                     "label": label,
