@@ -1,5 +1,6 @@
 """The `distmodels` command. Commands import what they need when they run, so that --help answers at once."""
 
+import gc
 import os
 import signal
 import sys
@@ -7,8 +8,8 @@ from importlib import import_module
 
 import click
 
-from distmodels.cli.terminal import plain
 from distmodels.errors import DistmodelsError
+from distmodels.printable import plain
 
 # Each module lists its click commands in COMMANDS.
 _MODULES = ("training", "applying", "questions", "evaluating", "exporting", "versions")
@@ -28,6 +29,7 @@ for _module in _MODULES:
 def run_command(command: click.Command) -> None:
     """Run a command as the whole process, with the documented exit statuses and no traceback for a known failure."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    gc.set_threshold(100_000, 50, 100)  # the imports make many objects and no garbage
     try:
         command.main(standalone_mode=False)
     except click.ClickException as error:
@@ -42,6 +44,8 @@ def run_command(command: click.Command) -> None:
     except PermissionError as error:
         click.echo(f"Error: {plain(str(error))}. Check the permissions or credentials.", err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares the collection at exit
 
 
 def main() -> None:

@@ -79,9 +79,16 @@ class Model:
         """Each term's place in `terms`."""
         return {term: row for row, term in enumerate(self.terms)}
 
+    def row_of(self, word: str) -> int | None:
+        """Of the term that is spelled so, as it stands or with its case and Unicode form normalised."""
+        return self.rows.get(word, self.rows.get(self.analyzer.normalised(word)))
+
     def look_up(self, word: str) -> list[int]:
         """The rows for a word as someone typed it: its own if it is a term, or else those of its tokens."""
-        terms = [word] if word in self.rows else self.analyzer.query_terms(word) or [word]
+        row = self.row_of(word)
+        if row is not None:
+            return [row]
+        terms = self.analyzer.query_terms(word) or [word]
         for term in terms:
             if term not in self.rows:
                 raise UserError(self.why_unknown(term))
@@ -157,18 +164,22 @@ class WordModel(Model):
         cosines[left_out] = -np.inf
         return [(self.terms[row], float(cosines[row])) for row in highest(cosines, n)]
 
-    def telling_words(self, n: int = 3) -> list[str]:
-        """Common words that say what the corpus is about, and are unlike each other.
+    def tellingness(self, n_terms: int) -> np.ndarray:
+        """How much each of the first terms says about what a document is about.
 
-        Such words come in bursts: they are in fewer documents than chance would put them in (residual IDF).
+        Telling words come in bursts: they are in fewer documents than chance would put them in (residual IDF).
         """
-        positions = self.state["positions"][:_N_TELLING_CANDIDATES]
+        positions = self.state["positions"][:n_terms]
         counts, all_doc_counts = self.vocabulary.counts[positions], self.vocabulary.numbers("doc_count")
         n_docs = all_doc_counts.max()  # the commonest word is in nearly all
         scores = np.log(-n_docs * np.expm1(-counts / n_docs) / all_doc_counts[positions])
-        scores += [0 if term.isalpha() and len(term.encode()) > 3 else -100 for term in self.terms[: len(positions)]]
-        unit, chosen = unit_rows(self.vectors[: len(positions)]), []
-        for _ in range(min(n, len(positions))):
+        return scores + [0 if term.isalpha() and len(term.encode()) > 3 else -100 for term in self.terms[:n_terms]]
+
+    def telling_words(self, n: int = 3) -> list[str]:
+        """Common words that say what the corpus is about, and are unlike each other."""
+        scores = self.tellingness(_N_TELLING_CANDIDATES)
+        unit, chosen = unit_rows(self.vectors[: len(scores)]), []
+        for _ in range(min(n, len(scores))):
             chosen.append(row := int(scores.argmax()))
             scores[highest(unit @ unit[row], 30)] -= 10
             scores[row] = -np.inf

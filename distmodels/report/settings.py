@@ -5,3 +5,4 @@ from distmodels.settings import Settings
 
 class ReportSettings(Settings):
     enabled: bool = Field(True, description="Write report.html into each version.")
+    excerpts: bool = Field(True, description="Quote each topic's typical documents in the report. Off: only their ids.")

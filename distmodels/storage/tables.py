@@ -11,6 +11,7 @@ from distmodels.storage.location import Location
 
 VERSION_KEY = "distmodels.version"
 SOURCES_KEY = "distmodels.sources"
+BATCH_ROWS = 16384
 _ROW_GROUP_BYTES = 32 << 20
 
 
@@ -19,10 +20,14 @@ def vector_column(matrix: np.ndarray) -> pa.FixedSizeListArray:
     return pa.FixedSizeListArray.from_arrays(pa.array(flat), matrix.shape[1])
 
 
+def numbers(array: pa.Array) -> np.ndarray:
+    """A read-only view. Array.to_numpy would import pandas, which takes longer than answering a query."""
+    return np.asarray(array.to_tensor())
+
+
 def vector_matrix(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    # Array.to_numpy would import pandas, which takes longer than answering a query.
-    return np.asarray(array.flatten().to_tensor()).reshape(len(array), array.type.list_size)
+    return numbers(array.flatten()).reshape(len(array), array.type.list_size)
 
 
 def list_column(offsets: np.ndarray, values: np.ndarray) -> pa.ListArray:
@@ -68,4 +73,4 @@ def parquet_files(folder: Location) -> list[Location]:
 def stream_batches(location: Location, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
     with location.open() as file:
         reader = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        yield from reader.iter_batches(16384, columns=columns, use_threads=False)
+        yield from reader.iter_batches(BATCH_ROWS, columns=columns, use_threads=False)

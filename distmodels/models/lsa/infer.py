@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from distmodels.errors import UserError
-from distmodels.models.base import DocumentModel, WordModel
+from distmodels.models.base import DocumentModel, WordModel, highest
 
 if TYPE_CHECKING:
     from distmodels.matrices.documents import Documents
@@ -61,14 +61,12 @@ class Lsa(WordModel, DocumentModel):
         """The texts' weighted term rows as the first `rank` components see them: (n_texts, len(terms))."""
         return self.transform(texts)[:, :rank] @ self.components[:, :rank].T
 
-    def concepts(self, n_terms: int = 10) -> list[dict[str, Any]]:
+    def concepts(self, n_terms: int = 10, n_components: int | None = None) -> list[dict[str, Any]]:
         """For each component, its singular value and the terms that load on it most, in either direction."""
         concepts = []
-        for number, value in enumerate(self.singular_values):
-            loadings = self.components[:, number]
-            strength = -np.abs(loadings)
-            top = np.argpartition(strength, min(n_terms, len(strength) - 1))[:n_terms]
-            top = top[np.lexsort((top, strength[top]))]
+        for number, value in enumerate(self.singular_values[:n_components]):
+            loadings = self.vectors[:, number] / np.float32(value)
+            top = highest(np.abs(loadings), n_terms)
             concepts.append(
                 {
                     "component": number,

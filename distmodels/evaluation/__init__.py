@@ -1,0 +1,1 @@
+"""Scoring stored models on benchmarks and on held-out text."""

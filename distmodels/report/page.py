@@ -1,0 +1,76 @@
+"""report.html: one file that needs no network, and whose size and cost do not grow with the corpus."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from distmodels.models.stored import StoredModels
+from distmodels.report import sections
+from distmodels.report.summary import corpus_lines
+from distmodels.report.topics import topic_section
+from distmodels.storage.location import Location
+
+REPORT = "report.html"
+
+
+def _asset(name: str) -> str:
+    return (files("distmodels.report") / "assets" / name).read_text("utf-8")
+
+
+def _figure(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return "–" if value is None else value
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.3g}"
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else sections.shown(value, 400),
+    )
+    environment.filters |= {"figure": _figure, "percent": lambda share: "–" if share is None else f"{share:.1%}"}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+def render_report(folder: Location, manifest: dict[str, Any]) -> str:
+    stored = StoredModels(folder)
+    models: dict[str, Any] = {name: stored[name] for name in manifest["models"]}
+    data = {
+        "frequencies": sections.frequencies(stored.vocabulary),
+        "topics": topic_section(models["lda"], manifest) if "lda" in models else None,
+        "lsa": sections.spectrum(models["lsa"]) if "lsa" in models else None,
+        "words": sections.word_maps(models),
+        "confusion": sections.confusion(models["bayes"]) if "bayes" in models else None,
+        "curves": sections.curves(models),
+        "seconds": list(manifest["seconds"].items()),
+    }
+    # Read as a file, because plotly.offline.get_plotlyjs, which does just that, imports IPython if it is installed.
+    library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    scripts = [library, *map(_asset, ("charts.js", "topics.js", "words.js"))]
+    template = _environment().from_string(_asset("report.html.jinja"))
+    return template.render(
+        manifest=manifest,
+        corpus_name=manifest["corpus"].rpartition("/")[2],
+        remarks=corpus_lines(manifest)[3:] + manifest["notes"],
+        data=data,
+        concepts=models["lsa"].concepts(8, sections.N_CONCEPTS) if "lsa" in models else None,
+        clusters=models["clusters"].clusters(10) if "clusters" in models else None,
+        classes=sections.largest_classes(models["bayes"]) if "bayes" in models else None,
+        style=Markup(_asset("report.css")),
+        scripts=list(map(Markup, scripts)),
+        # The browser runs only these scripts, and lets the page load nothing.
+        hashes=[Markup(b64encode(sha256(script.encode()).digest()).decode()) for script in scripts],
+    )
+
+
+def write_report(folder: Location, manifest: dict[str, Any]) -> None:
+    """`folder` holds the whole version, though perhaps not yet its manifest."""
+    (folder / REPORT).write_bytes(render_report(folder, manifest).encode())

@@ -1,0 +1,114 @@
+"""The numbers behind the report's charts. Each is capped, whatever the size of the corpus or the model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from distmodels.matrices.vocabulary import Vocabulary
+from distmodels.models.base import WordModel, unit_rows
+from distmodels.printable import plain
+
+N_CONCEPTS = 10
+_N_POINTS = 300  # on a curve
+_N_WORDS, _N_NEIGHBOURS = 2000, 10
+_N_CLASSES = 40
+_MAPPED = ("swivel", "word2vec", "glove", "ppmi", "lsa")
+
+
+def shown(value: Any, length: int = 40) -> str:
+    text = str(value)
+    return plain(text if len(text) <= length else f"{text[: length - 1]}…")
+
+
+def rounded(values: Any) -> list[Any]:
+    """To four digits, which is more than a chart can show."""
+    return [float(f"{value:.4g}") for value in np.asarray(values).tolist()]
+
+
+def spread(n_items: int, n: int) -> list[int]:
+    """At most `n` places, evenly from the first to the last."""
+    return np.linspace(0, n_items - 1, min(n, n_items)).round().astype(int).tolist()
+
+
+def principal_plane(points: np.ndarray) -> np.ndarray:
+    """(n, 2): the points on their first two principal components, found from the smaller of the two Gram matrices."""
+    centred = points - points.mean(axis=0)
+    is_wide = centred.shape[1] > len(centred)
+    values, axes = np.linalg.eigh((centred @ centred.T if is_wide else centred.T @ centred).astype(np.float64))
+    plane = (axes * np.sqrt(values.clip(0)) if is_wide else centred @ axes[:, -2:])[:, :-3:-1]
+    return np.pad(plane, ((0, 0), (0, 2 - plane.shape[1])))
+
+
+def frequencies(vocabulary: Vocabulary) -> dict[str, Any]:
+    ranks = np.unique(np.geomspace(1, len(vocabulary), _N_POINTS).round().astype(int))
+    terms = [shown(vocabulary.terms[rank - 1].as_py()) for rank in ranks.tolist()]
+    return {"ranks": ranks.tolist(), "counts": vocabulary.counts[ranks - 1].tolist(), "terms": terms}
+
+
+def spectrum(lsa: Any) -> dict[str, Any]:
+    return {"values": rounded(lsa.singular_values), "explained": rounded(np.cumsum(lsa.explained_variance_ratio))}
+
+
+def _word_map(model: WordModel) -> dict[str, Any]:
+    """The commonest words, with their neighbours among each other. The browser lays them out, from `x` and `y`."""
+    unit = unit_rows(model.vectors[:_N_WORDS])
+    cosines = unit @ unit.T
+    np.fill_diagonal(cosines, -np.inf)
+    everyone, nearest, closeness = np.arange(len(unit)), [], []
+    for _ in range(min(_N_NEIGHBOURS, len(unit) - 1)):  # ten passes of argmax take less than one of argpartition
+        nearest.append(cosines.argmax(axis=1))
+        closeness.append(cosines[everyone, nearest[-1]])
+        cosines[everyone, nearest[-1]] = -np.inf
+    x, y = principal_plane(unit[:, :512]).T.round(3).tolist()
+    return {
+        "model": model.name,
+        "terms": [shown(term) for term in model.terms[:_N_WORDS]],
+        "first": model.rows[model.telling_words(1)[0]],
+        "label_order": np.argsort(np.log(everyone + 100) / 3 - model.tellingness(_N_WORDS), kind="stable").tolist(),
+        "x": x,
+        "y": y,
+        "neighbours": np.transpose(nearest).tolist(),
+        "cosines": np.transpose(closeness).astype(float).round(2).tolist(),
+    }
+
+
+def word_maps(models: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [_word_map(models[name]) for name in _MAPPED if name in models and len(models[name].terms) > 1]
+
+
+def largest_classes(bayes: Any) -> list[dict[str, Any]]:
+    classes = bayes.classes(8)
+    return [classes[number] for number in _largest(bayes)]
+
+
+def _largest(bayes: Any) -> list[int]:
+    return sorted(np.argsort(-bayes.state["doc_counts"], kind="stable")[:_N_CLASSES].tolist())
+
+
+def confusion(bayes: Any) -> dict[str, Any] | None:
+    if "confusion" not in bayes.info:
+        return None
+    kept, labels, counts = (
+        _largest(bayes),
+        bayes.info["confusion"]["labels"],
+        np.array(bayes.info["confusion"]["counts"]),
+    )
+    return {
+        "labels": [shown(labels[number]) for number in kept],
+        "counts": counts[np.ix_(kept, kept)].tolist(),
+        "totals": counts[kept].sum(axis=1).tolist(),
+    }
+
+
+def curves(models: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """For each model that was measured as it trained, its loss or what stands for it."""
+    found = []
+    for name, model in models.items():
+        for measure in ("loss", "perplexity", "residual", "inertia"):
+            if rows := [row for row in model.history if row.get(measure) is not None]:
+                kept, unit = [rows[at] for at in spread(len(rows), _N_POINTS)], next(iter(rows[0]))
+                x, y = (rounded([row[key] for row in kept]) for key in (unit, measure))
+                found.append({"model": name, "unit": unit, "measure": measure, "x": x, "y": y})
+                break
+    return found
