@@ -1,5 +1,7 @@
 """A tokenised corpus's matrices, each built through the cache when it is first asked for."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,7 @@ from distmodels.matrices import duplicates
 from distmodels.matrices.cooccurrence import Cooccurrence, build_cooccurrence, stored_cooccurrence
 from distmodels.matrices.counting import VOCABULARY_FILE, build_vocabulary
 from distmodels.matrices.dtm import Dtm, build_dtm, stored_dtm, topic_positions
+from distmodels.matrices.phrases import learn_phrases, stored_phrases
 from distmodels.matrices.pieces import TokenisedCorpus
 from distmodels.matrices.settings import MatrixSettings
 from distmodels.matrices.shards import Shard, cut_shards
@@ -82,7 +85,15 @@ class CorpusMatrices:
     @cached_property
     def analyzer(self) -> Analyzer:
         """With all that it learns from the corpus."""
-        return self._tokenizing_analyzer
+        analyzer, text = self._tokenizing_analyzer, self.settings.text
+        for done in range(text.phrase_passes if text.phrases else 0):
+            build = partial(learn_phrases, self._cluster, self.shards, analyzer, self.settings.vocabulary.min_count)
+            entry = self._cache.build("phrases", digest(self.key, done), build)
+            if not entry.facts["n_phrases"]:
+                break
+            analyzer = replace(analyzer, phrases=(*analyzer.phrases, stored_phrases(entry.folder)))
+        self.statistics["phrases"] = sum(len(firsts) for firsts, _ in analyzer.phrases)
+        return analyzer
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -96,8 +107,13 @@ class CorpusMatrices:
     @cached_property
     def topic_positions(self) -> np.ndarray:
         settings = self.settings
+        stop_words: Sequence[str] = settings.stop_words()
+        if settings.dtm.stop_words is not None:
+            stop_words = self.analyzer.stop_terms(stop_words, self.vocabulary.terms)
+        elif not settings.text.lowercase:
+            stop_words = [*stop_words, *map(str.capitalize, stop_words)]
         return topic_positions(
-            self.vocabulary, settings.stop_words(), settings.dtm.max_df, self.n_training_docs, settings.vocabulary
+            self.vocabulary, stop_words, settings.dtm.max_df, self.n_training_docs, settings.vocabulary
         )
 
     @cached_property

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from distmodels.settings import Settings
 from distmodels.storage.settings import InputSettings
+from distmodels.text.lists import read_words
 from distmodels.text.settings import TextSettings
-from distmodels.text.stop_words import STOP_WORDS
 
 Weighting = Literal["tfidf", "count", "sublinear", "bm25", "logentropy", "textbook"]
 
@@ -21,8 +21,10 @@ class VocabularySettings(Settings):
 
 
 class DtmSettings(Settings):
-    stop_words: tuple[str, ...] | None = Field(
-        None, description="Terms that LSA, LDA and the published `dtm` leave out. Default: the language's list."
+    stop_words: tuple[str, ...] | str | None = Field(
+        None,
+        description="A list, or a file, of terms that LSA, LDA and the published `dtm` leave out. "
+        "Default: the language's list.",
     )
     max_df: float = Field(
         0.5, gt=0, le=1, description="They also leave out terms in more than this share of documents."
@@ -44,7 +46,11 @@ class MatrixSettings(Settings):
     cooccurrence: CooccurrenceSettings = Field(default_factory=lambda: CooccurrenceSettings())
 
     def stop_words(self) -> tuple[str, ...]:
-        return STOP_WORDS[self.text.language or "en"] if self.dtm.stop_words is None else self.dtm.stop_words
+        """As they were typed."""
+        given = self.dtm.stop_words
+        if isinstance(given, str):
+            return read_words(given, "dtm.stop_words")
+        return self.text.function_words if given is None else given
 
     def vocabulary_identity(self) -> list[Any]:
         reading = self.input.model_dump(mode="json", exclude={"label_column", "carry", "max_bad_files"})
@@ -53,5 +59,5 @@ class MatrixSettings(Settings):
     def identity_of(self, need: str) -> Any:
         """What decides one of the things that a model may need, beyond the vocabulary."""
         if need in ("topic_terms", "dtm"):
-            return [sorted(self.stop_words()), self.dtm.max_df]
+            return [sorted(set(self.stop_words())), self.dtm.max_df]
         return {"cooccurrence": self.cooccurrence.identity(), "labels": self.input.label_column}.get(need)

@@ -8,23 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distmodels.kernels import tokens as kernels
+from distmodels.text.scripts import is_unspaced
 from distmodels.text.tokens import Tokens, string_buffers
-
-# Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana and their iteration marks, and Han.
-_UNSPACED_RANGES = (
-    (0x0E00, 0x0EFF),
-    (0x1000, 0x109F),
-    (0x1780, 0x17FF),
-    (0x3005, 0x3007),
-    (0x3031, 0x3035),
-    (0x3040, 0x30FF),
-    (0x31F0, 0x31FF),
-    (0x3400, 0x4DBF),
-    (0x4E00, 0x9FFF),
-    (0xF900, 0xFAFF),
-    (0xFF66, 0xFF9F),
-    (0x20000, 0x323AF),
-)
 
 
 @cache
@@ -34,8 +19,7 @@ def _word_class(point: int) -> int:
         return kernels.MARK
     if not character.isalnum():
         return kernels.SEPARATOR
-    is_unspaced = not character.isdecimal() and any(low <= point <= high for low, high in _UNSPACED_RANGES)
-    return kernels.UNSPACED if is_unspaced else kernels.LETTER
+    return kernels.UNSPACED if is_unspaced(character) else kernels.LETTER
 
 
 def _whitespace_class(point: int) -> int:

@@ -18,4 +18,12 @@ _ENGLISH = """
     s t d m ll re ve don doesn didn isn aren wasn weren hasn haven hadn couldn shouldn wouldn
 """
 
-STOP_WORDS: dict[str, tuple[str, ...]] = {"en": tuple(_ENGLISH.split()), "none": ()}
+# Kiwi's tags already keep particles, endings, pronouns and adverbs from topic models. These are the light verbs and
+# empty nouns that remain, then the closed classes again, for text that was tokenised some other way.
+_KOREAN = """
+    하다 되다 있다 없다 이다 아니다 않다 같다 그렇다 이렇다 저렇다 어떻다 그러다 이러다 대하다 위하다 통하다
+    의하다 관하다 인하다 따르다 때 때문 경우 정도 동안 이후 이전
+    나 너 저 우리 저희 그 그녀 이 이것 그것 저것 여기 거기 것 수 등 및 또 또는 또한 그리고 그러나 하지만 그래서
+"""
+
+STOP_WORDS: dict[str, tuple[str, ...]] = {"en": tuple(_ENGLISH.split()), "ko": tuple(_KOREAN.split()), "none": ()}

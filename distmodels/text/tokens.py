@@ -90,6 +90,13 @@ class Tokens:
         kept = self.keep_tokens(np.repeat(keep, np.diff(self.offsets)))
         return replace(kept, offsets=kept.offsets[np.append(keep, True)])
 
+    def take(self, documents: np.ndarray) -> "Tokens":
+        """The numbered documents, in that order and as often as they are named."""
+        lengths = np.diff(self.offsets)[documents]
+        offsets = np.append(0, np.cumsum(lengths))
+        places = np.repeat(self.offsets[documents] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Tokens(self.terms, self.ids[places], offsets, None if self.content is None else self.content[places])
+
     def content_only(self) -> "Tokens":
         return self if self.content is None else replace(self.keep_tokens(self.content), content=None)
 
