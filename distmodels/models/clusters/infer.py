@@ -1,5 +1,6 @@
 """A document belongs to the centre nearest to its vector at unit length."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -39,6 +40,10 @@ class Clusters(DocumentModel):
         n_tokens, vectors = document_vectors(self.base, documents)
         nearest = assign(vectors, self.centres)
         return {"n_tokens": n_tokens, "cluster": pa.array(self.state["ids"][nearest], mask=nearest < 0)}
+
+    def transform(self, texts: Iterable[Any]) -> np.ndarray:
+        """Each text's cluster id, or None if it has no known term. The array holds objects, so that ids stay whole."""
+        return np.array(self.infer(self.read(texts))["cluster"].to_pylist(), object)
 
     def clusters(self, n_terms: int = 10) -> list[dict[str, Any]]:
         """In order of id: each cluster's share of the clustered documents, and up to 100 terms that set it apart."""

@@ -82,7 +82,7 @@ def fit(training: Training[SifSettings]) -> Fitted:
     notes = []
     if len(directions) < settings.components:
         notes = [
-            f"sif.components was lowered from {settings.components} to {len(directions)}, or no direction would be left."
+            f"sif.components was lowered from {settings.components} to {len(directions)}, or nothing would be left."
         ]
     metrics = {"dim": dim, "coverage": float(word_counts[state["positions"]].sum() / n_words)}
     return Fitted(state | {"components": directions}, {"metrics": metrics, "notes": notes})

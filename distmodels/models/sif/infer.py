@@ -73,9 +73,7 @@ class Sif(DocumentModel):
 
     def highlights(self) -> list[str]:
         source = f"{self.base.name}'s vectors" if self.base else f"{len(self.state['weights']):,} pretrained vectors"
-        return [
-            f"{self.metrics['dim']} dimensions from {source}, which cover {self.metrics['coverage']:.1%} of the vocabulary's tokens"
-        ]
+        return [f"{self.metrics['dim']} dimensions from {source}, covering {self.metrics['coverage']:.1%} of the text"]
 
 
 MODEL = Sif
