@@ -78,7 +78,7 @@ def _tokenize_span(job: _Job, analyzer: Analyzer, folder: Location) -> tuple[lis
     for chunk in read_chunks(file, columns, span):
         tokens = analyzer.tokenize(chunk.text)
         is_null = chunk.rows[ID].is_null(nan_is_null=True).to_numpy()
-        content, rows = tokens.to_arrays(), chunk.rows
+        content, rows = tokens.to_arrays(), analyzer.cleaned_rows(chunk.rows)
         save_arrays(folder / _piece_name(key, chunk.first_row), content | {"rows": rows})
         labels = {LABEL} & set(rows.column_names)
         pieces.append(

@@ -20,6 +20,8 @@ def text_array(texts: Iterable[Any]) -> pa.Array:
     """Strings or token lists as an Arrow array. None and pandas' NaN are null."""
     if isinstance(texts, str | bytes):
         raise UserError("Expected a list of texts but got one string. Wrap it in a list.")
+    if has_columns(texts):
+        raise UserError('Expected a list of texts but got a table. Pass one column, such as table["text"].')
     if isinstance(texts, pa.Array | pa.ChunkedArray):
         return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     try:

@@ -79,7 +79,10 @@ class DelimitedReader(TextReader):
                 pa.BufferReader(block),
                 csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
                 csv.ParseOptions(
-                    self._delimiter, quote_char=quote, newlines_in_values=True, invalid_row_handler=skip_if_blank
+                    delimiter=self._delimiter,
+                    quote_char=quote,
+                    newlines_in_values=True,
+                    invalid_row_handler=skip_if_blank,
                 ),
                 csv.ConvertOptions(
                     check_utf8=False,

@@ -11,6 +11,9 @@ from distmodels.errors import BadFileError
 from distmodels.storage.formats.base import Group
 from distmodels.storage.formats.text import HEAD_BYTES, TextReader
 
+_N_EXAMPLES = 1000
+_DECODER = json.JSONDecoder(parse_constant=lambda name: None)  # Python writes a missing value as NaN
+
 
 class JsonLinesReader(TextReader):
     """Types come from the first records, as Arrow's own inference would turn text that looks like a date into one."""
@@ -24,38 +27,38 @@ class JsonLinesReader(TextReader):
     def _records(self, block: bytes) -> Iterator[dict[str, Any]]:
         for line in filter(bytes.strip, block.splitlines()):
             try:
-                record = json.loads(line.decode())
+                record = _DECODER.decode(line.decode())
             except (ValueError, RecursionError):
                 record = None
             if not isinstance(record, dict):
                 raise self._malformed(f"a line starts {line[:60].decode(errors='replace')!r}")
             yield record
 
-    def _type_of(self, name: str, values: list[Any]) -> pa.DataType:
+    def _column(self, name: str, values: list[Any], kind: pa.DataType | None = None) -> pa.Array:
         try:
-            return pa.array(values).type
+            column = pa.array(values)  # given a type, Arrow would cut 4.5 down to 4
+            if kind is None:
+                return column
+            pa.unify_schemas([pa.schema({name: t}) for t in (column.type, kind)], promote_options="permissive")
+            return column.cast(kind)
         except (pa.ArrowException, OverflowError, UnicodeError) as error:
             raise self._malformed(f'"{name}" has values that do not go together ({error})') from error
 
     def describe(self) -> tuple[pa.Schema, list[Group]]:
         wanted = self.settings.column_names
-        optional = {"none", "id"} - {self.settings.id_column} | {"none"}
-        awaited = wanted - optional - {key.lower() for key in self.file.partitions}
+        # A key may be missing or null for a long time, as a label often is. An id that is there is there at once.
+        awaited = wanted - {"id", "none", *map(str.lower, self.file.partitions)}
         found: dict[str, list[Any]] = {}
-        for n_blocks, block in enumerate(self.blocks(HEAD_BYTES), 1):
+        for block in self.blocks(HEAD_BYTES):
             for record in self._records(block):
                 for name, value in record.items():
                     values, key = found.setdefault(name, []), name.strip().lower()
-                    is_telling = value is not None and value != []
-                    if key in wanted and (is_telling or not values) and (n_blocks == 1 or key in awaited):
+                    if key in wanted and value not in (None, []) and len(values) < _N_EXAMPLES:
                         values.append(value)
-            # A key may be missing or null for a long time, as a label often is.
-            awaited -= {
-                name.strip().lower() for name, values in found.items() if values and values[-1] not in (None, [])
-            }
+                        awaited.discard(key)
             if found and not awaited:
                 break
-        schema = pa.schema((name, self._type_of(name, values)) for name, values in found.items())
+        schema = pa.schema((name, self._column(name, values).type) for name, values in found.items())
         return schema, self.whole if found else []
 
     def batches(self, schema: pa.Schema, groups: range, batch_rows: int) -> Iterator[pa.RecordBatch]:
@@ -64,7 +67,8 @@ class JsonLinesReader(TextReader):
             reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
             try:
                 table = pyarrow.json.read_json(pa.BufferReader(block), reading, parsing)
-            except pa.ArrowInvalid as error:
-                list(self._records(block))  # names the line, if one is not JSON at all
-                raise self._malformed(str(error).rpartition(" in row ")[0] or error) from error
+            except pa.ArrowInvalid:  # Arrow refuses NaN, and does not say which line or key is at fault
+                records = list(self._records(block))
+                columns = [self._column(f.name, [record.get(f.name) for record in records], f.type) for f in schema]
+                table = pa.table(columns, schema=schema)
             yield from table.to_batches()
