@@ -6,7 +6,7 @@ from typing import Any
 from prefect import flow
 
 from distmodels.flows.artifacts import publish_lines
-from distmodels.flows.parameters import Url
+from distmodels.flows.parameters import SomeSettings, Url
 from distmodels.flows.server import prefect_server
 from distmodels.flows.stages import FlowProgress, run_as_task
 from distmodels.pipeline.apply import Applied, apply
@@ -14,9 +14,7 @@ from distmodels.storage.location import Location, refuse_credentials
 
 
 @flow(name="distmodels-apply", persist_result=False)
-def apply_flow(
-    out: Url, source: Url, dest: Url, settings: dict[str, Any] | None = None, version: str | None = None
-) -> Applied:
+def apply_flow(out: Url, source: Url, dest: Url, settings: SomeSettings = None, version: str | None = None) -> Applied:
     """Run the files of a corpus that have not been seen yet through the published models.
 
     Args:

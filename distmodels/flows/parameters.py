@@ -1,11 +1,23 @@
-"""Prefect stores a run's parameters and shows them to everyone, so they must hold no secret."""
+"""Prefect stores a run's parameters and shows them to everyone, so they must hold no secret.
 
-from typing import Annotated
+Its server checks them against these types' schemas before it stores a deployment or a run.
+"""
+
+from typing import Annotated, Any
 
 from pydantic import Field
 
+from distmodels.config import Config
 from distmodels.storage.location import CREDENTIALS_PATTERN
 
-# The server checks parameters against this schema before it stores them. The least length catches a deployment
-# made while one of its variables was unset.
-Url = Annotated[str, Field(min_length=1, json_schema_extra={"not": {"pattern": CREDENTIALS_PATTERN}})]
+_NO_SECRET: dict[str, Any] = {"not": {"type": "string", "pattern": CREDENTIALS_PATTERN}}
+# For keys at the top and in sections. Behind a condition, as the form in Prefect's interface would act on it.
+_NO_SECRET_INSIDE: dict[str, Any] = {
+    "if": {"type": "object"},
+    "then": {"additionalProperties": _NO_SECRET | {"additionalProperties": _NO_SECRET}},
+}
+
+# The least length catches a deployment that was made while one of its variables was unset.
+Url = Annotated[str, Field(min_length=1, json_schema_extra=_NO_SECRET)]
+WholeConfig = Annotated[Config | None, Field(json_schema_extra=_NO_SECRET_INSIDE)]
+SomeSettings = Annotated[dict[str, Any] | None, Field(json_schema_extra=_NO_SECRET_INSIDE)]

@@ -15,7 +15,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import httpx
-from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_URL,
+    PREFECT_UI_URL,
+    get_current_settings,
+    temporary_settings,
+)
 
 from distmodels.errors import DistmodelsError, UserError
 
@@ -90,7 +96,8 @@ def prefect_server() -> Iterator[None]:
     password = f"distmodels:{secrets.token_hex()}"
     with (
         _server_process(password) as url,
-        temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}),
+        # With no address for an interface, the log offers no link to one.
+        temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password, PREFECT_UI_URL: ""}),
     ):
         yield
 

@@ -5,7 +5,7 @@ from prefect import flow, get_run_logger
 from distmodels.config import Config
 from distmodels.errors import HeldBackError
 from distmodels.flows.artifacts import publish_version
-from distmodels.flows.parameters import Url
+from distmodels.flows.parameters import Url, WholeConfig
 from distmodels.flows.server import prefect_server
 from distmodels.flows.stages import FlowProgress, run_as_task
 from distmodels.pipeline.train import Outcome, train
@@ -13,7 +13,7 @@ from distmodels.storage.location import Location, refuse_credentials
 
 
 @flow(name="distmodels-train", persist_result=False)
-def train_flow(corpus: Url, out: Url, config: Config | None = None) -> Outcome:
+def train_flow(corpus: Url, out: Url, config: WholeConfig = None) -> Outcome:
     """Train on a corpus and publish a version.
 
     Args:

@@ -14,7 +14,7 @@ from distmodels.errors import UserError
 
 _SECRET_NAMES = "[Ss]ig|[Tt]oken|[Kk]ey|[Cc]redential|[Pp]ass|[Ss]ecret"
 # user:password@, or a signed query. Written without flags or look-behind, as a JSON Schema uses it too.
-CREDENTIALS_PATTERN = rf"(://)(?:[^/@:]*:(?![0-9]+/)[^@]*@|([^?]*\?).*(?:{_SECRET_NAMES})[^=&]*=.*)"
+CREDENTIALS_PATTERN = rf"(://)(?:[^/@:]*:(?![0-9]+/)[^@]*@|([^?]*\?)(?:.*&)?[^=&/]*(?:{_SECRET_NAMES})[^=&/]*=.*)"
 _CREDENTIALS = re.compile(CREDENTIALS_PATTERN, re.IGNORECASE)
 _TEMPORARY = re.compile(r"(.*/)?\..+\.[0-9a-f]{8}\.tmp")
 
@@ -126,7 +126,7 @@ class Location:
 
     def remove_unfinished(self) -> None:
         """Delete what killed processes were `writing` below this folder. Nobody may be writing there now."""
-        for name in filter(_TEMPORARY.fullmatch, self._all_files() if self.is_local else ()):
+        for name in filter(_TEMPORARY.fullmatch, self._all_files()):
             (self / name).remove()
 
     def open(self) -> IO[bytes]:
@@ -149,8 +149,26 @@ class Location:
     @contextmanager
     def writing(self, durable: bool = True) -> Iterator[IO[bytes]]:
         """A file that appears whole or not at all. One that is not `durable` may be lost in a power cut."""
+        temporary = self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.tmp"
         if not self.is_local:
-            system, path = self.resolve()
+            yield from self._uploading(temporary)
+            return
+        os.makedirs(self.parent.url, exist_ok=True)
+        try:
+            with open(temporary.url, "wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            os.replace(temporary.url, self.url)
+        finally:
+            with suppress(FileNotFoundError):
+                os.remove(temporary.url)
+
+    def _uploading(self, temporary: "Location") -> Iterator[IO[bytes]]:
+        """Object stores show an upload once it is committed. Other file systems have folders, and can rename."""
+        system, path = self.resolve()
+        if system.async_impl:
             upload = system.open(path, "wb", autocommit=False)
             try:
                 with upload:
@@ -160,18 +178,14 @@ class Location:
                 raise
             upload.commit()
             return
-        os.makedirs(self.parent.url, exist_ok=True)
-        temporary = (self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.tmp").url
+        system.makedirs(self.parent.resolve()[1], exist_ok=True)
         try:
-            with open(temporary, "wb") as file:
+            with system.open(temporary.resolve()[1], "wb") as file:
                 yield file
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            os.replace(temporary, self.url)
-        finally:
-            with suppress(FileNotFoundError):
-                os.remove(temporary)
+            system.mv(temporary.resolve()[1], path)
+        except BaseException:
+            temporary.remove()
+            raise
 
     def write_bytes(self, content: bytes, durable: bool = True) -> None:
         with self.writing(durable) as file:
@@ -183,8 +197,9 @@ class Location:
     def create(self, content: bytes) -> None:
         """Write a new file, or raise FileExistsError. Of several processes that try, one succeeds."""
         system, path = self.resolve()
+        if not system.async_impl:  # see `_uploading`
+            system.makedirs(self.parent.resolve()[1], exist_ok=True)
         if self.is_local:
-            os.makedirs(self.parent.url, exist_ok=True)
             with open(path, "xb") as file:
                 file.write(content)
         else:
@@ -196,7 +211,7 @@ class Location:
             os.makedirs(target.parent.url, exist_ok=True)
             with suppress(OSError):
                 return os.link(self.url, target.url)
-        elif (here := self.resolve())[0] is (there := target.resolve())[0]:
+        elif (here := self.resolve())[0] is (there := target.resolve())[0] and here[0].async_impl:
             with suppress(NotImplementedError):  # within one store, the bytes need not pass through us
                 return here[0].cp_file(here[1], there[1])
         with self.open() as source, target.writing() as copy:

@@ -1,0 +1,124 @@
+"""CORPUS and OUT on S3, which is moto on loopback. Each worker has a scratch disk of its own, and nothing else."""
+
+import json
+
+import boto3
+import pyarrow.parquet as pq
+import pytest
+
+from tests.operations.processes import ROOT, Watch, contents, free_port, is_listening, wait_until
+
+SECRET = "planted-secret-key-0123456789"
+KEY_ID = "PLANTEDKEYID"
+
+
+class Store:
+    def __init__(self, port):
+        self.environment = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ACCESS_KEY_ID": KEY_ID,
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "NO_PROXY": "127.0.0.1",
+        }
+        session = boto3.Session(KEY_ID, SECRET, region_name="us-east-1")
+        self.client = session.client("s3", endpoint_url=self.environment["AWS_ENDPOINT_URL"])
+        self.client.create_bucket(Bucket="bucket")
+
+    def download(self, prefix, folder):
+        for page in self.client.get_paginator("list_objects_v2").paginate(Bucket="bucket", Prefix=f"{prefix}/"):
+            for key in (found["Key"] for found in page.get("Contents", ())):
+                (folder / key).parent.mkdir(parents=True, exist_ok=True)
+                (folder / key).write_bytes(self.client.get_object(Bucket="bucket", Key=key)["Body"].read())
+        return folder / prefix
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory, corpus):
+    with Watch(tmp_path_factory.mktemp("moto")) as watch, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        watch.python("-m", "moto.server", "--host", "127.0.0.1", "--port", port := free_port())
+        wait_until(lambda: is_listening(port), "moto")
+        store = Store(port)
+        for file in corpus.iterdir():
+            store.client.upload_file(file, "bucket", f"corpus/{file.name}")
+        yield store
+
+
+def test_a_run_on_s3_equals_one_on_disk_and_leaks_no_credential(store, watch, tmp_path, undisturbed):
+    port, models = free_port(), "lsa,lda,swivel"
+    processes = [watch.scheduler(port)]
+    for disk in (tmp_path / "first", tmp_path / "second"):
+        disk.mkdir()
+        processes.append(watch.worker(port, env=store.environment | {"TMPDIR": str(disk)}, cwd=disk))
+    scheduler = f"tcp://127.0.0.1:{port}"
+
+    def command(*args):
+        processes.append(watch.python("-m", "distmodels", *args, env=store.environment))
+        return processes[-1].finish()
+
+    def train(models, **settings):
+        settings = {"scheduler": scheduler, "cluster.checkpoint_seconds": 1} | settings
+        processes.append(watch.run("s3://bucket/corpus", "s3://bucket/out", models, settings, env=store.environment))
+        return processes[-1].finish()
+
+    train(models)
+    out = store.download("out", tmp_path / "copy")
+    version = json.loads((out / "current.json").read_text())["version"]
+    assert contents(out / "versions" / version) == undisturbed(models)
+    assert "Nothing has changed" in train(models)
+    train(f"{models},dtm", **{"report.enabled": True})  # the others are carried over, inside the store
+    assert "t0w" in command("similar", "s3://bucket/out", "t0w0")
+    command("apply", "s3://bucket/out", "s3://bucket/corpus", "s3://bucket/applied", "--scheduler", scheduler)
+    assert len(pq.read_table(store.download("applied", tmp_path / "copy") / "lsa/documents")) == 900
+
+    assert not [path for path in watch.take("written") if path.endswith((".arrays", ".parquet", ".json"))]
+    store.download("out", tmp_path / "copy")
+    stored = [path.read_bytes() for path in (tmp_path / "copy").rglob("*") if path.is_file()]
+    assert list((tmp_path / "copy").rglob("report.html"))
+    for text in [*stored, *(process.output.encode() for process in processes)]:
+        assert SECRET.encode() not in text
+        assert KEY_ID.encode() not in text
+
+
+def without_credentials(store, tmp_path):
+    kept = {key: value for key, value in store.environment.items() if "ACCESS_KEY" not in key}
+    return kept | {"HOME": str(tmp_path)}
+
+
+def test_credentials_are_not_sent_to_a_worker_that_lacks_them(store, watch, tmp_path):
+    watch.scheduler(port := free_port())
+    watch.worker(port, env=without_credentials(store, tmp_path))
+    settings = {"scheduler": f"tcp://127.0.0.1:{port}"}
+    output = watch.run("s3://bucket/corpus", "s3://bucket/other", settings=settings, env=store.environment).finish(2)
+    assert "The Dask worker" in output
+    assert "cannot see s3://bucket/corpus/" in output
+    assert "credentials" in output
+
+
+@pytest.mark.slow
+def test_a_missing_bucket_or_missing_credentials_are_the_users_mistake(store, watch, corpus, tmp_path):
+    output = watch.run(corpus, "s3://bucket/other", env=without_credentials(store, tmp_path)).finish(2)
+    assert "AWS_ACCESS_KEY_ID" in output
+    assert "s3://no-such-bucket" in watch.run(corpus, "s3://no-such-bucket/out", env=store.environment).finish(2)
+
+
+@pytest.mark.slow
+def test_the_lock_holds_on_s3(store, watch, corpus, tmp_path):
+    watch.trap(r"vocabulary\.arrays$", "pause")
+    line = (corpus, "s3://bucket/locked", "lsa", {"cache.dir": str(tmp_path)})
+    first = watch.run(*line, env=store.environment)
+    watch.wait_for_trap(first)
+    assert "Another run" in watch.run(*line, env=store.environment).finish(2)
+    first.kill_all()
+    watch.run(*line, env=store.environment).finish()
+
+
+@pytest.mark.slow
+def test_no_credential_reaches_prefect(store, watch):
+    line = ("s3://bucket/corpus", "s3://bucket/flow", "--models", "lsa")
+    output = watch.python(ROOT / "flows/train.py", *line, env=store.environment).finish()
+    stored = b"".join(file.read_bytes() for file in (watch.folder / "prefect").glob("prefect.db*"))
+    assert b"s3://bucket/flow" in stored
+    assert SECRET.encode() not in stored + output.encode()
