@@ -141,15 +141,15 @@ def sweep_blocks(
 ) -> tuple[Arrays, Arrays]:
     """One Gibbs sweep. Returns a part that counts this task's own tokens, and their topics, block by block."""
     topics, part = _begin(parts, term_counts, probe, course, task)
-    width, blocks = len(topics.prior), [load_arrays(source) for source in sources]
-    usage, drawn = np.zeros(width), {}
-    for number, rows in enumerate(blocks):
+    model, width = (topics.counts, topics.totals, topics.term_prior, topics.prior), len(topics.prior)
+    counts, usage, drawn = aligned_zeros(topics.counts.shape), np.zeros(width), {}
+    for number, rows in enumerate(map(load_arrays, sources)):
         name = str(number)
         drawn[name] = assigned[name].copy() if step else np.zeros(int(rows["values"].sum(dtype=np.float64)), np.uint16)
+        offsets, terms = np.empty_like(rows["indptr"]), np.zeros(len(drawn[name]) + gibbs.SPARE, np.uint32)
+        gibbs.spell_out(*csr(rows), offsets, terms)
         seed = int(np.random.default_rng([course.seed, step, task, number]).integers(1 << 62))
-        model = (topics.counts, topics.totals, topics.term_prior, topics.prior)
-        gibbs.sweep(*csr(rows), drawn[name], *model, step == 0, seed, usage, aligned_zeros((4, width)))
-    topics.counts.fill(0)
-    for rows, own in zip(blocks, drawn.values(), strict=True):
-        gibbs.count_assigned(rows["indices"], rows["values"], own, topics.counts)
-    return part | {"counts": topics.counts, "scale": np.ones(1), "usage": usage}, drawn
+        work = aligned_zeros((4, gibbs.STREAMS, width))
+        gibbs.sweep(offsets, terms, drawn[name], *model, step == 0, seed, usage, work)
+        gibbs.count_assigned(terms, drawn[name], counts)
+    return part | {"counts": counts, "scale": np.ones(1), "usage": usage}, drawn
