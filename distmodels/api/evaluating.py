@@ -1,7 +1,7 @@
 """Choosing which models sit which tests."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from distmodels.errors import UserError
@@ -57,23 +57,22 @@ def _on_files(tests: list[tuple[str, Location]], entrants: Mapping[str, list[Any
 
 def _on_corpus(run: "Run", corpus: Any, models: list[Any], settings: Mapping[str, Any]) -> list[Score]:
     from distmodels.config import make_config
-    from distmodels.evaluation.labels import LabelTally
-    from distmodels.evaluation.topics import TopicTally
+    from distmodels.evaluation.labels import label_scores
+    from distmodels.evaluation.topics import topic_scores
     from distmodels.storage.reading import stream_corpus
 
-    trained, has_labels = run.manifest["config"]["input"], any(model.name == "bayes" for model in models)
-    inherited = {"text_column": trained["text_column"], "label_column": trained["label_column"], "id_column": "none"}
-    config = make_config(inherited, settings)
+    trained = run.manifest["config"]["input"]
+    config = make_config({"text_column": trained["text_column"], "id_column": "none"}, settings)
     if other := sorted(config.model_fields_set - {"input"}):
         raise UserError(f'Only input settings bear on an evaluation, and not "{other[0]}".')
-    reading = config.input if has_labels else config.input.model_copy(update={"label_column": None})
-    tallies = [LabelTally(model) if model.name == "bayes" else TopicTally(model) for model in models]
-    for texts, rows in stream_corpus(corpus, reading):
-        documents = models[0].read(texts)
-        for tally in tallies:
-            tally.add(documents, rows)
-    name = Location.of(corpus).name if isinstance(corpus, str | os.PathLike) else "corpus"
-    return [score for tally in tallies for score in tally.scores(name)]
+    name, scores = Location.of(corpus).name if isinstance(corpus, str | os.PathLike) else "corpus", []
+    corpus = list(corpus) if isinstance(corpus, Iterator) else corpus  # each model reads it
+    for model in models:
+        labels = (config.input.label_column or trained["label_column"]) if model.name == "bayes" else None
+        reading = config.input.model_copy(update={"label_column": labels})
+        batches = ((model.read(texts), rows) for texts, rows in stream_corpus(corpus, reading))
+        scores += (label_scores if model.name == "bayes" else topic_scores)(model, name, batches)
+    return scores
 
 
 def evaluate(

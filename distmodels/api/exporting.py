@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distmodels.errors import UserError
+from distmodels.matrices.settings import Weighting
 from distmodels.storage.location import Location
 
 if TYPE_CHECKING:
     from distmodels.api.run import Run
-    from distmodels.matrices.settings import Weighting
     from distmodels.models.base import WordModel
 
 Format = Literal["word2vec", "word2vec-binary", "projector", "mtx", "npz"]
@@ -114,7 +114,7 @@ def _check_free(run: "Run", files: list[Location], overwrite: bool) -> None:
 
 
 def export(
-    run: "Run", destination: Location, format: str | None, name: str | None, weighting: "Weighting", overwrite: bool
+    run: "Run", destination: Location, format: str | None, name: str | None, weighting: Weighting, overwrite: bool
 ) -> Exported:
     format = format or _BY_SUFFIX.get(destination.name.rpartition(".")[2].lower())
     if format is None or format not in get_args(Format):
@@ -126,6 +126,8 @@ def export(
     model = run.model_for("a matrix" if is_matrix else "word vectors", name)
     if weighting != "count" and model.name != "dtm":
         raise UserError(f"Only dtm takes a weighting. Leave it out for {model.name}.")
+    if weighting not in get_args(Weighting):
+        raise UserError(f'There is no weighting "{weighting}". Choose one of {", ".join(get_args(Weighting))}.')
     files = _targets(destination, format)
     _check_free(run, files, overwrite)
     try:

@@ -72,14 +72,12 @@ def topics(
     if not n_documents:
         return groups
     if model.name == "lda":
-        columns = [list(model.topic_ids).index(group["topic_id"]) for group in groups]
         signs = np.ones(len(groups), np.float32)
     else:  # a concept has two ends, and its documents come from the one where its strongest term lies
-        columns = [group["component"] for group in groups]
         signs = np.sign([group["top_weights"][0] for group in groups], dtype=np.float32)
-    best = best_documents(document_files(model), lambda rows: rows[:, columns] * signs, len(groups), n_documents)
+    best = best_documents(document_files(model), lambda rows: rows * signs, len(groups), n_documents)
     texts = _texts(run, [document for found in best for document in found], snippets)
     return [
-        group | {"documents": [hit._asdict() for hit in _hits(found, texts, group["top_terms"])]}
+        group | {"typical": [hit._asdict() for hit in _hits(found, texts, group["top_terms"])]}
         for group, found in zip(groups, best, strict=True)
     ]

@@ -128,7 +128,7 @@ class Run:
         n_documents: int = 3,
         snippets: bool = True,
     ) -> list[dict[str, Any]]:
-        """LDA's topics or LSA's concepts with their most typical `documents`; or the clusters, or Bayes's classes."""
+        """LDA's topics or LSA's concepts with their most `typical` documents; or the clusters, or Bayes's classes."""
         from distmodels.api.questions import topics
 
         return topics(self, model, n_terms, relevance, n_documents, snippets)

@@ -7,7 +7,7 @@ import click
 
 from distmodels.cli.options import input_options, setting_layers
 from distmodels.cli.questions import opened, version_options
-from distmodels.cli.terminal import say_json, say_table
+from distmodels.cli.terminal import say, say_json, say_table
 
 if TYPE_CHECKING:
     from distmodels.evaluation.scores import Score
@@ -48,6 +48,8 @@ def evaluate(out: str, benchmarks: tuple[str, ...], version: str | None, as_json
         say_json([vars(score) | {"coverage": score.coverage} for score in scores])
     else:
         say_table(_table(scores))
+        if len({score.model for score in scores}) > 1:
+            say("", "Models in one row are scored on the words that they share. --model scores one on all of its own.")
 
 
 COMMANDS = (evaluate,)

@@ -131,7 +131,7 @@ def topics(out: str, n: int, version: str | None, as_json: bool, **options: Any)
                 f"-{term}" if weight < 0 else term for term, weight in zip(terms, group["top_weights"], strict=True)
             ]
         say(f"{_heading(group)}: {', '.join(terms)}")
-        if documents := group.get("documents"):
+        if documents := group.get("typical"):
             say_table([("  ", f"{hit['score']:.2f}", hit["id"], hit["snippet"] or "") for hit in documents])
             say("")
     return None

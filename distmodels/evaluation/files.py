@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterator
 
 from distmodels.errors import UserError
@@ -10,6 +11,8 @@ from distmodels.storage.location import Location
 
 KINDS = ("similarity", "analogy", "sts")
 _SUFFIXES = {"similarity": (".tsv", ".txt", ".csv"), "analogy": (".txt",), "sts": (".tsv", ".csv")}
+# A header is known by its name for the score, so that a first pair whose score is "n/a" is not taken for one.
+_SCORE_HEADING = re.compile(r"score|sim|relat|human|mean|gold|rating|label|점수|유사도", re.IGNORECASE)
 
 Pair = tuple[str, str, float]
 
@@ -71,7 +74,7 @@ def read_pairs(file: Location, of_words: bool) -> list[Pair]:
             pairs.append((fields[0], fields[1], score))
         elif line.startswith("#"):
             continue
-        elif not (may_be_header and len(fields) == 3 and fields[2].strip('"')[:1].isalpha()):
+        elif not (may_be_header and len(fields) == 3 and _SCORE_HEADING.search(fields[2])):
             what = "words" if of_words else "sentences"
             raise _bad_line(file, number, line, f"two {what} and a score such as 7.5, with tabs between them")
         may_be_header = False

@@ -1,6 +1,7 @@
 """A classifier against a corpus's own labels."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -16,36 +17,27 @@ def _key(label: Any) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-class LabelTally:
+def label_scores(bayes: Any, test: str, batches: Iterable[tuple[Documents, pa.Table]]) -> list[Score]:
     """Unlabelled documents are not covered. One of a class that the model never saw counts as wrong."""
-
-    def __init__(self, model: Any) -> None:
-        self._model, self._n_docs = model, 0
-        self._true: Counter[str] = Counter()
-        self._predicted: Counter[str] = Counter()
-        self._right: Counter[str] = Counter()
-
-    def add(self, documents: Documents, rows: pa.Table) -> None:
-        self._n_docs += len(rows)
-        pairs = Counter(
-            zip(labels_of(rows).to_pylist(), self._model.infer(documents)["label"].to_pylist(), strict=True)
+    pairs: Counter[tuple[Any, Any]] = Counter()
+    for documents, rows in batches:
+        labels = labels_of(bayes.analyzer.cleaned_rows(rows))  # redacted as they were in training
+        pairs.update(zip(labels.to_pylist(), bayes.infer(documents)["label"].to_pylist(), strict=True))
+    true, predicted, right = Counter[str](), Counter[str](), Counter[str]()
+    for (label, answer), count in pairs.items():
+        if label is not None:
+            true[_key(label)] += count
+            predicted[_key(answer)] += count
+            right[_key(label)] += count * (_key(label) == _key(answer))
+    known = list(map(_key, bayes.labels))
+    if true and not true.keys() & known:
+        raise UserError(
+            f"No label in {test} ({', '.join(list(true)[:3])}) is one that {bayes.name} learned "
+            f"({', '.join(known[:3])}). Check --label-column."
         )
-        for (true, predicted), count in pairs.items():
-            if true is not None:
-                self._true[_key(true)] += count
-                self._predicted[_key(predicted)] += count
-                self._right[_key(true)] += count * (_key(true) == _key(predicted))
-
-    def scores(self, test: str) -> list[Score]:
-        known, n_labelled = list(map(_key, self._model.labels)), self._true.total()
-        if n_labelled and not self._true.keys() & known:
-            raise UserError(
-                f"No label in {test} ({', '.join(list(self._true)[:3])}) is one that {self._model.name} learned "
-                f"({', '.join(known[:3])}). Check --label-column."
-            )
-        f1s = [2 * self._right[label] / count for label, count in (self._true + self._predicted).items()]
-        figures = {
-            "accuracy": self._right.total() / n_labelled if n_labelled else None,
-            "macro_f1": sum(f1s) / len(f1s) if f1s else None,
-        }
-        return [Score(test, name, self._model.name, value, n_labelled, self._n_docs) for name, value in figures.items()]
+    f1s = [2 * right[label] / count for label, count in (true + predicted).items()]
+    figures = {
+        "accuracy": right.total() / true.total() if true else None,
+        "macro_f1": sum(f1s) / len(f1s) if true else None,
+    }
+    return [Score(test, name, bayes.name, figure, true.total(), pairs.total()) for name, figure in figures.items()]

@@ -18,11 +18,16 @@ from distmodels.text.analyzer import Analyzer
 VOCABULARY_COLUMNS = ["term_id", "term", "count", "doc_count"]
 
 
+def _state_folder(folder: Location, name: str) -> Location:
+    """A matrix's Parquet files lie directly in its folder, and readers of a folder skip only names with _ or a dot."""
+    return folder / ("_state" if name in registry.MATRICES else "state")
+
+
 class _StoredState(Mapping[str, np.ndarray]):
     """Reads an array when it is first used: a query needs few of those that a warm start does."""
 
-    def __init__(self, folder: Location, names: list[str]) -> None:
-        self._folder, self._names = folder, names
+    def __init__(self, folder: Location, model_name: str, names: list[str]) -> None:
+        self._folder, self._arrays, self._names = folder, _state_folder(folder, model_name), names
         self._loaded: dict[str, np.ndarray] = {}
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -32,7 +37,7 @@ class _StoredState(Mapping[str, np.ndarray]):
             if name == "vectors":
                 self._loaded[name] = vector_matrix(read_table(self._folder / "words.parquet", ["vector"])["vector"])
             else:
-                with (self._folder / f"state/{name}.npy").open() as file:
+                with (self._arrays / f"{name}.npy").open() as file:
                     self._loaded[name] = np.load(file, allow_pickle=False)
         return self._loaded[name]
 
@@ -48,13 +53,13 @@ class _StoredState(Mapping[str, np.ndarray]):
 
 def save_model(model: Model, folder: Location) -> None:
     metadata = {VERSION_KEY: model.version}
-    tables = model.tables()
+    tables, state = model.tables(), _state_folder(folder, model.name)
     for name, array in model.state.items():
         if name == "vectors":
             words = model.own_vocabulary.table.select(["term_id", "term"])
             tables["words"] = words.append_column("vector", vector_column(array))
         else:
-            with (folder / f"state/{name}.npy").writing() as file:
+            with (state / f"{name}.npy").writing() as file:
                 np.save(file, array, allow_pickle=False)
     for name, table in tables.items():
         write_table(folder / f"{name}.parquet", table, metadata)
@@ -65,7 +70,7 @@ def save_model(model: Model, folder: Location) -> None:
         "arrays": list(model.state),
         "info": model.info,
     }
-    (folder / "state/model.json").write_json(description)
+    (state / "model.json").write_json(description)
 
 
 class StoredModels:
@@ -99,9 +104,9 @@ class StoredModels:
 
     def __getitem__(self, name: str) -> Model:
         if name not in self._loaded:
-            stored = (self.folder / f"{name}/state/model.json").read_json()
+            stored = (_state_folder(self.folder / name, name) / "model.json").read_json()
             settings = registry.settings_class(name).model_validate_json(json.dumps(stored["settings"]))
-            state = _StoredState(self.folder / name, stored["arrays"])
+            state = _StoredState(self.folder / name, name, stored["arrays"])
             self._loaded[name] = self.assemble(
                 name, stored["version"], settings, state, stored["info"], stored["builds_on"]
             )

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from distmodels.errors import UserError
 from distmodels.models.ranking import Ranked
 from distmodels.storage.location import Location
 from distmodels.storage.tables import SOURCES_KEY, read_metadata
@@ -33,7 +34,11 @@ def cleaned_texts(manifest: dict[str, Any], analyzer: Analyzer, documents: Itera
         texts |= {document: found[document.id] for document in group if document.id in found}
     if not texts:
         return {}
-    return dict(zip(texts, analyzer.cleaned(pa.array(texts.values(), pa.large_string())).to_pylist(), strict=True))
+    try:
+        cleaned = analyzer.cleaned(pa.array(texts.values(), pa.large_string()))
+    except UserError:  # the file that says what is secret has gone or changed, so nothing is safe to show
+        return {}
+    return dict(zip(texts, cleaned.to_pylist(), strict=True))
 
 
 def excerpt(text: str | None, terms: Sequence[str] = (), length: int = 200) -> str | None:

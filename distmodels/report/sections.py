@@ -22,8 +22,8 @@ def shown(value: Any, length: int = 40) -> str:
 
 
 def rounded(values: Any) -> list[Any]:
-    """To four digits, which is more than a chart can show."""
-    return [float(f"{value:.4g}") for value in np.asarray(values).tolist()]
+    """To the digits that a float32 has."""
+    return [float(f"{value:.7g}") for value in np.asarray(values).tolist()]
 
 
 def spread(n_items: int, n: int) -> list[int]:
@@ -101,14 +101,19 @@ def confusion(bayes: Any) -> dict[str, Any] | None:
     }
 
 
+def _curve(name: str, rows: list[dict[str, float]], unit: str, measure: str) -> dict[str, Any]:
+    x, y = (rounded([rows[at][key] for at in spread(len(rows), _N_POINTS)]) for key in (unit, measure))
+    return {"model": name, "unit": unit, "measure": measure, "x": x, "y": y}
+
+
 def curves(models: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """For each model that was measured as it trained, its loss or what stands for it."""
+    """For each model that was measured as it trained, its loss or what stands for it; and LDA's by number of topics."""
     found = []
     for name, model in models.items():
-        for measure in ("loss", "perplexity", "residual", "inertia"):
+        for measure in ("perplexity", "loss", "residual"):
             if rows := [row for row in model.history if row.get(measure) is not None]:
-                kept, unit = [rows[at] for at in spread(len(rows), _N_POINTS)], next(iter(rows[0]))
-                x, y = (rounded([row[key] for row in kept]) for key in (unit, measure))
-                found.append({"model": name, "unit": unit, "measure": measure, "x": x, "y": y})
+                found.append(_curve(name, rows, "step", measure))
                 break
+        if len(model.info.get("curve", ())) > 1:
+            found.append(_curve(name, model.info["curve"], "topics", "perplexity"))
     return found

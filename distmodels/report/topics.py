@@ -56,7 +56,7 @@ def topic_section(lda: Any, manifest: dict[str, Any]) -> dict[str, Any]:
             {
                 "id": int(lda.topic_ids[number]),
                 "share": float(lda.shares[number]),
-                "coherence": lda.coherence[number],
+                "coherence": float(lda.state["coherence"][number]),
                 "x": float(plane[number, 0]),
                 "y": float(plane[number, 1]),
                 "terms": list(map(shown, terms)),

@@ -34,7 +34,7 @@ function draw(target, traces, { xaxis, yaxis, ...layout }) {
 }
 
 const line = (x, y, more) => ({
-  x, y, mode: x.length < 30 ? "lines+markers" : "lines", line: { color: BLUE }, hovertemplate: "%{x}: %{y}<extra></extra>", ...more,
+  x, y, mode: x.length < 30 ? "lines+markers" : "lines", line: { color: BLUE }, hovertemplate: "%{x}: %{y:.4~g}<extra></extra>", ...more,
 });
 const legendAbove = { showlegend: true, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" } };
 
