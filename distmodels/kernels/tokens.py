@@ -1,4 +1,7 @@
-"""From UTF-8 bytes to token ids, with no Python object for a token."""
+"""From UTF-8 bytes to token ids, with no Python object for a token.
+
+Large arrays are allocated outside the kernels: NumPy asks for huge pages, and numba's page faults cost a third more.
+"""
 
 import numpy as np
 
@@ -25,20 +28,32 @@ def _decode(data: np.ndarray, at: int) -> tuple[int, int]:
 
 
 @kernel
-def copy_text(source: np.ndarray, lowercase: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A padded copy, with A-Z lowered if asked, and which code points beyond ASCII occur in it."""
-    data = np.empty(len(source) + PADDING, np.uint8)
+def copy_text(source: np.ndarray, lowercase: bool, data: np.ndarray) -> bool:
+    """Copy into `data`, which has PADDING more bytes, lowering A-Z if asked. Returns whether all is ASCII."""
     data[len(source) :] = 0
-    shift = np.uint8(32 if lowercase else 0)
+    shift, bits = np.uint8(32 if lowercase else 0), np.uint8(0)
     for at in range(len(source)):
         data[at] = source[at] + (shift if np.uint8(source[at] - 65) < 26 else np.uint8(0))
-    occurs = np.zeros(N_CODE_POINTS, np.bool_)
-    for start in range(0, len(source), 8):
+        bits = np.uint8(bits | source[at])
+    return bool(bits < 0x80)
+
+
+@kernel
+def foreign_points(data: np.ndarray) -> np.ndarray:
+    """The distinct code points beyond ASCII in padded text."""
+    occurs = np.zeros(N_CODE_POINTS // 8, np.uint8)
+    points = np.empty(min(len(data), N_CODE_POINTS), np.int32)
+    n_points = 0
+    for start in range(0, len(data) - PADDING, 8):
         if load_word(data, start) & _U(0x8080808080808080):
             for at in range(start, start + 8):
                 if data[at] >= 0xC0:
-                    occurs[_decode(data, at)[0]] = True
-    return data, occurs
+                    point = _decode(data, at)[0]
+                    if not occurs[point >> 3] & (1 << (point & 7)):
+                        occurs[point >> 3] |= 1 << (point & 7)
+                        points[n_points] = point
+                        n_points += 1
+    return points[:n_points]
 
 
 @inlined
@@ -54,14 +69,13 @@ def _character_end(data: np.ndarray, at: int, end: int, classes: np.ndarray) -> 
 
 
 @kernel
-def find_tokens(data: np.ndarray, bounds: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Token i is data[edges[2i]:edges[2i + 1]]; document d owns tokens offsets[d]:offsets[d + 1].
+def _find_edges(data: np.ndarray, bounds: np.ndarray, classes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Fill `edges` so that token i is data[edges[2i]:edges[2i + 1]]. Returns each document's offset in the tokens.
 
     Document d is data[bounds[d]:bounds[d + 1]], and classes[code point] is one of the four classes above.
     A token is a run of letters and their marks; a run of UNSPACED characters gives its overlapping pairs.
     """
     n_docs = len(bounds) - 1
-    edges = np.empty(len(data) + 2 * n_docs + 2, np.uint32)
     offsets = np.zeros(n_docs + 1, np.int64)
     n_edges = 0
     for doc in range(n_docs):
@@ -96,7 +110,14 @@ def find_tokens(data: np.ndarray, bounds: np.ndarray, classes: np.ndarray) -> tu
         edges[n_edges] = end
         n_edges += inside
         offsets[doc + 1] = n_edges // 2
-    return edges[:n_edges], offsets
+    return offsets
+
+
+def find_tokens(data: np.ndarray, bounds: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges and offsets that `_find_edges` describes."""
+    edges = np.empty(len(data) + 2 * len(bounds), np.uint32)
+    offsets = _find_edges(data, bounds, classes, edges)
+    return edges[: 2 * offsets[-1]], offsets
 
 
 @inlined

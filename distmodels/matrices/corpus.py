@@ -26,19 +26,6 @@ if TYPE_CHECKING:
     from distmodels.cluster.session import Cluster
 
 
-def checked_shards(
-    cluster: "Cluster", cache: Cache, corpus: TokenisedCorpus, policy: str, piece_bytes: int
-) -> tuple[list[Shard], int]:
-    """The shards under a policy for duplicate ids, and the number of rows that it drops."""
-    shards = cut_shards(corpus, piece_bytes)
-    if corpus.numbered or policy == "keep":
-        return shards, 0
-    duplicates.refuse_null_ids(shards)
-    key = digest(corpus.key, policy, piece_bytes)
-    entry = cache.build("ids", key, partial(duplicates.find_repeated_ids, cluster, shards, policy))
-    return duplicates.marking(shards, "dropped", entry.folder, entry.facts), entry.facts["n_rows"]
-
-
 class CorpusMatrices:
     def __init__(
         self, cluster: "Cluster", cache: Cache, corpus: TokenisedCorpus, analyzer: Analyzer, settings: MatrixSettings
@@ -61,8 +48,9 @@ class CorpusMatrices:
     @cached_property
     def shards(self) -> list[Shard]:
         reading = self.settings.input
-        shards, n_dropped = checked_shards(
-            self._cluster, self._cache, self._corpus, reading.duplicate_ids, reading.piece_bytes
+        shards = cut_shards(self._corpus, reading.piece_bytes)
+        shards, n_dropped = duplicates.with_unique_ids(
+            self._cluster, self._cache, self._corpus, shards, reading.duplicate_ids
         )
         self.statistics |= {
             "documents": self.statistics["documents"] - n_dropped,

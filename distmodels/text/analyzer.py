@@ -106,13 +106,16 @@ class Analyzer:
             return texts
         return self._cleaner.token_lists(texts) if pa.types.is_nested(texts.type) else self._cleaner.texts(texts)
 
-    def cleaned_rows(self, rows: pa.Table, id_column: str = "id") -> pa.Table:
+    def cleaned_rows(self, rows: pa.Table, is_numbered: bool = False) -> pa.Table:
         """Labels and carried columns, redacted like the text. Ids cannot change, so any that need it are refused."""
+        from distmodels.storage.columns import ID
+
         if not (self.redacts and self._cleaner):
             return rows
-        self._cleaner.refuse_secret_ids(rows[id_column].combine_chunks())
+        if not is_numbered:
+            self._cleaner.refuse_secret_ids(rows[ID].combine_chunks())
         columns = [
-            rows[name] if name == id_column else self._cleaner.column(rows[name].combine_chunks(), name)
+            rows[name] if name == ID else self._cleaner.column(rows[name].combine_chunks(), name)
             for name in rows.column_names
         ]
         return pa.table(columns, rows.schema)

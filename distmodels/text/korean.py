@@ -37,9 +37,9 @@ def installed_version() -> str:
 
 def dictionary_entry(line: str) -> str:
     """A line in Kiwi's form: word, tag and an optional score, with tabs between. A bare word is a proper noun."""
-    line = line.rstrip(",;")
+    line = line.replace('"', "").rstrip(",;")
     tagged = _TAGGED_ENTRY.fullmatch(line)
-    cells = [cell.strip().strip('"') for cell in (tagged.groups("") if tagged else line.split("\t")) if cell.strip()]
+    cells = [cell.strip() for cell in (tagged.groups("") if tagged else line.split("\t")) if cell.strip()]
     return "\t".join(cells if len(cells) > 1 else [*cells, "NNP"])
 
 

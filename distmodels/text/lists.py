@@ -19,7 +19,10 @@ def read_lines(path: str, setting: str) -> list[str]:
     if "\0" in text:
         raise UserError(f"{location}, given as {setting}, is not plain text in UTF-8. Save it as UTF-8.")
     lines = (line.strip().lstrip("\ufeff") for line in unicodedata.normalize("NFC", text).splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    entries = [line for line in lines if line and not line.startswith("#")]
+    if not entries:  # what a failed export leaves
+        raise UserError(f"{location}, given as {setting}, has no entries. Write one a line, or remove the setting.")
+    return entries
 
 
 def read_words(path: str, setting: str) -> tuple[str, ...]:

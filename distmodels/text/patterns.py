@@ -17,17 +17,18 @@ _NAME = r"[\pL\pM\pN]"
 PERSONAL: dict[str, str] = {
     "url": r"(?:[a-z][a-z0-9+.-]*://|\bwww\.)[^\s<>\"]+"
     r"|\b(?:[a-z0-9-]+\.)+(?:[a-z]{2,}/[^\s<>\"]*|(?:com|org|net|edu|gov|io|co\.[a-z]{2})\b[^\s<>\"]*)",
-    "email": rf"(?:{_NAME}|[._%+'=!#$&*-])+(?:[@＠](?:{_NAME}|[_-])+| @ [\w-]+\.[\w-]+)(?:\.(?:{_NAME}|[_-])+)*",
-    "card": rf"{_DIGIT}{{4}}(?:{_GAP}{{0,3}}{_DIGIT}{{4}}){{3}}(?:{_GAP}?{_DIGIT}{{3}}\b)?{_DIGIT}*"
+    "email": rf"(?:{_NAME}|[._%+'=!#$&*-])+(?:[@＠](?:{_NAME}|[_-])+| @ [\w-]+\.[a-z][\w-]*)(?:\.(?:{_NAME}|[_-])+)*",
+    "card": rf"{_DIGIT}{{4}}(?:{_GAP}{{0,3}}{_DIGIT}{{4}}){{3,4}}(?:{_GAP}?{_DIGIT}{{3}}\b)?{_DIGIT}*"
     rf"|{_DIGIT}{{4}}{_GAP}{{0,3}}{_DIGIT}{{6}}{_GAP}{{0,3}}{_DIGIT}{{3,}}",
     "phone": rf"\+\(?{_DIGIT}(?:(?:{_GAP}|[()/]){{0,3}}{_DIGIT}){{6,}}"  # with a country code
     rf"|(?:\(|\b)0{_DIGIT}(?:(?:{_GAP}|[)/]){{0,2}}{_DIGIT}){{7,}}"  # with a trunk prefix, as in 010-1234-5678
     rf"|(?:{_DIGIT}{_GAP})?\(?{_DIGIT}{{3,}}(?:{_GAP}|[)/]){{0,3}}{_DIGIT}{{3,4}}{_GAP}{{0,3}}{_DIGIT}{{4,}}"
+    rf"(?:[ -]{_DIGIT}{{4}}\b)?"  # the rest of a card number, when a digit stands before it
     r"|\b\d{3}[-.]\d{4}\b|\b1[5-8]\d\d-[03-9]\d{3}\b",  # local and service numbers, but no span of years
 }
 
 _VARIES = re.compile(r"\\[dwSp]|\[[^\]]*(?:\w-\w|\^|:)|(?<!\\)\.[*+{]")
-_SYNTAX = re.compile(r"\\[a-zA-Z](?:\{\w+\})?|\[[^\]]*\]|\{[\d,]*\}|\(\?[a-z-]*[:)]|(?<!\\)[|()?*+^$]")
+_SYNTAX = re.compile(r"\\[a-zA-Z](?:\{\w+\})?|\[[^\]]*\]|\{[\d,]*\}|\(\?[a-z-]*[:)]|(?<!\\)[|()?*+^$.]")
 
 
 def any_of(patterns: Sequence[str]) -> str:
@@ -69,10 +70,8 @@ def refuse_spelled_secrets(patterns: Sequence[str]) -> None:
 
 def read_secret_patterns(path: str) -> tuple[str, ...]:
     lines = read_lines(path, "text.redact_file")
-    if not lines:
-        raise UserError(f"{path}, the file of text.redact_file, holds no pattern. Write one a line.")
     check(lines, "text.redact_file")
-    return tuple(lines)
+    return (*lines, *map(re.escape, lines))  # as it is written too: p@ss+word does not match itself
 
 
 def fingerprint(patterns: Sequence[str]) -> str | None:

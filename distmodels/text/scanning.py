@@ -1,6 +1,7 @@
 """The language-neutral tokenizers: runs of letters, digits and marks, or runs of anything but white space."""
 
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -26,6 +27,11 @@ def _whitespace_class(point: int) -> int:
     return kernels.SEPARATOR if chr(point).isspace() else kernels.LETTER
 
 
+@cache
+def _ascii_classes(classify: Callable[[int], int]) -> np.ndarray:
+    return np.array([classify(point) for point in range(128)], np.uint8)
+
+
 def _normalised(tokens: Tokens, lowercase: bool) -> Tokens:
     """Compose and lower the distinct terms beyond ASCII, which is far less work than doing so to the text."""
     is_foreign = pc.invert(pc.string_is_ascii(tokens.terms))
@@ -42,12 +48,16 @@ def _normalised(tokens: Tokens, lowercase: bool) -> Tokens:
 def scan(texts: pa.LargeStringArray, on_whitespace: bool, lowercase: bool) -> Tokens:
     """Tokenise valid UTF-8. A null text is an empty document."""
     source, bounds = string_buffers(texts.fill_null("") if texts.null_count else texts)
-    data, occurs = kernels.copy_text(source, lowercase)
-    occurs[:128] = True
-    points = np.flatnonzero(occurs)
-    classes = np.zeros(kernels.N_CODE_POINTS, np.uint8)
-    classes[points] = list(map(_whitespace_class if on_whitespace else _word_class, points.tolist()))
+    data = np.empty(len(source) + kernels.PADDING, np.uint8)
+    is_ascii = kernels.copy_text(source, lowercase, data)
+    classify = _whitespace_class if on_whitespace else _word_class
+    classes = _ascii_classes(classify)
+    if not is_ascii:
+        points = kernels.foreign_points(data)
+        classes = np.append(classes, np.zeros(points.max() + 1 - len(classes), np.uint8))
+        classes[points] = list(map(classify, points.tolist()))
     edges, offsets = kernels.find_tokens(data, bounds, classes)
     ids, spelling, starts = kernels.intern_tokens(data, edges)
     terms = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(spelling))
-    return _normalised(Tokens(terms, ids, offsets), lowercase)
+    tokens = Tokens(terms, ids, offsets)
+    return tokens if is_ascii else _normalised(tokens, lowercase)
