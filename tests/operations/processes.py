@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 400  # seconds; these tests often share their machine
 ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 # Enough terms that the SVD iterates, and pieces small enough that every stage has several tasks.
-SMALL = {"lsa.dim": 8, "swivel.dim": 16, "input.piece_bytes": 60_000, "report.enabled": False}
+SMALL = {"lsa.dim": 8, "lda.topics": 4, "swivel.dim": 16, "input.piece_bytes": 60_000, "report.enabled": False}
 
 
 def as_flags(settings):

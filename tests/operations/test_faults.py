@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 import distmodels
+from distmodels.progress import Progress
 from tests.operations.processes import SMALL, contents, free_port, is_alive, listening_hosts, wait_until
 
 EVERY_STEP = {"cluster.checkpoint_seconds": 0}
@@ -119,7 +120,23 @@ def test_a_second_run_is_refused_until_the_first_is_dead(watch, corpus, tmp_path
     assert contents(distmodels.train(corpus, out, SMALL, models="lsa,dtm").folder.url) == undisturbed("lsa,dtm")
 
 
-@pytest.mark.parametrize("damage", ["flipped", "truncated", "deleted"])
+@pytest.mark.parametrize("file", ["0.arrays", "latest.json"])
+def test_a_damaged_checkpoint_is_trained_again(corpus, tmp_path, undisturbed, file):
+    class Interrupting(Progress):
+        def advanced(self, done, total):
+            if list(tmp_path.rglob("latest.json")):
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        distmodels.train(corpus, tmp_path, SMALL | EVERY_STEP, models="lsa,dtm", progress=Interrupting())
+    (checkpoint,) = tmp_path.glob(f"cache/model.lsa-*/**/{file}")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-70])
+    assert contents(distmodels.train(corpus, tmp_path, SMALL, models="lsa,dtm").folder.url) == undisturbed("lsa,dtm")
+
+
+@pytest.mark.parametrize(
+    "damage", ["flipped", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("cut", "gone"))]
+)
 def test_damaged_cache_files_are_rebuilt(corpus, tmp_path, undisturbed, damage):
     out = tmp_path / "out"
     distmodels.train(corpus, out, SMALL, models=MAIN_MODELS)
@@ -133,7 +150,7 @@ def test_damaged_cache_files_are_rebuilt(corpus, tmp_path, undisturbed, damage):
         if damage == "flipped":  # past the header, so that only the arrays' own checksums can tell
             middle = len(content) // 2
             file.write_bytes(content[:middle] + bytes(byte ^ 1 for byte in content[middle:]))
-        elif damage == "truncated":
+        elif damage == "cut":
             file.write_bytes(content[:40])
     again = distmodels.train(corpus, out, SMALL, models=MAIN_MODELS, fresh=True)
     # Topics that are trained afresh may get new ids.

@@ -246,3 +246,12 @@ def test_what_changed_is_shown_and_a_held_version_fails_the_run(stack, tmp_path)
     assert "distmodels rollback" in state["message"] or "distmodels accept" in state["message"]
     assert "held back" in artifacts["summary"]
     assert (out / "current").resolve() == before
+
+
+@pytest.mark.slow
+def test_deploying_with_a_variable_unset_fails_and_changes_nothing(stack):
+    before = stack.deployment()["parameters"]
+    deploy = ("-m", "prefect", "--no-prompt", "deploy", "--name", "retrain", "--prefect-file")
+    env = {key: value for key, value in stack.env.items() if key != "DISTMODELS_SCHEDULER"}
+    assert "Validation failed" in stack.watch.python(*deploy, ROOT / "flows/prefect.yaml", env=env).finish(1)
+    assert stack.deployment()["parameters"] == before
