@@ -33,7 +33,8 @@ FEW = pa.table({"id": ["a", "b", "c"], "text": ["red fox", "red hen hen", "blue 
 
 
 def train(corpus, out, **settings):
-    return distmodels.train(corpus, out, {"models": ["dtm"], "report.enabled": False, **TINY}, **settings)
+    usual = {"models": ["dtm"], "report.enabled": False, "gate.enabled": False, **TINY}
+    return distmodels.train(corpus, out, usual, **settings)
 
 
 def dtm_rows(run):
@@ -291,3 +292,33 @@ def test_snippets_come_only_from_unchanged_files_and_kept_rows(tmp_path):
     assert snippets(run) == {"a": "kept"}
     corpus.rename(tmp_path / "moved")
     assert snippets(run) == {}
+
+
+def test_a_large_folder_of_text_files_is_read_in_bundles(tmp_path):
+    corpus, rows = tmp_path / "corpus", planted(900, length=8).to_pylist()
+    texts = {f"{row['label']}/{row['id']}.txt:0": row["text"] for row in rows}
+
+    def save(name):
+        (corpus / name).parent.mkdir(parents=True, exist_ok=True)
+        (corpus / name.removesuffix(":0")).write_text(texts[name])
+
+    def retrain():
+        run = train(corpus, tmp_path / "out", input={"carry": ["folder"], "max_bad_files": 1})
+        assert counted(run) == [(name, Counter(texts[name].split())) for name in sorted(texts)]
+        assert dtm_rows(run)["folder"].to_pylist() == [name.partition("/")[0] for name in sorted(texts)]
+        assert {(file["rows"], file["tokens"]) for file in run.manifest["inputs"]} == {(1, 8)}
+        return run
+
+    for name in texts:
+        save(name)
+    assert retrain().manifest["statistics"]["files_read"] == 900
+    assert len(list((tmp_path / "out/cache/pieces").iterdir())) < 20
+    texts["theme0/doc5a.txt:0"] = "t0w1 " * 8
+    save("theme0/doc5a.txt:0")
+    assert retrain().manifest["statistics"]["files_read"] < 260
+    (corpus / "theme1/doc7b.txt").write_bytes(b"caf\xe9")
+    run = retrain()
+    assert list(run.manifest["skipped_files"]) == ["theme1/doc7b.txt"]
+    assert snippets(run) == texts
+    with pytest.raises(UserError, match=r"doc7b\.txt has bytes that are not UTF-8"):
+        train(corpus, tmp_path / "strict")

@@ -9,18 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
 from distmodels.errors import BadFileError, UserError
+from distmodels.matrices.tokenizing import Job, piece_name, tokenize_jobs
 from distmodels.storage import conditions
-from distmodels.storage.arrays import digest_arrays, save_arrays
+from distmodels.storage.bundles import Bundle, bundled, members_of
 from distmodels.storage.cache import digest, read_record, write_record
-from distmodels.storage.columns import ID, LABEL, Columns
+from distmodels.storage.columns import ID, common_schema
 from distmodels.storage.corpus import InputFile
 from distmodels.storage.filtering import FOR_EVER
 from distmodels.storage.location import Location
-from distmodels.storage.reading import Layout, Span, days_valid, plan_file, read_chunks
+from distmodels.storage.reading import Layout, plan_file
 from distmodels.storage.settings import InputSettings
 from distmodels.text.analyzer import Analyzer
 
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 _MAX_READERS = 8
 _MAX_FILES_A_TASK = 128
 _INDEX_SECONDS = 5.0
-_Job = tuple[str, InputFile, Columns, Span]
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,11 @@ class Piece:
     null_id_rows: list[int]  # the first few
     digest: str
     label_digest: str  # apart, so that naming a label column leaves the other models valid
+    members: list[Any] = field(default_factory=list)  # of a bundle, each row's file, tokens and hash
+
+    @property
+    def sources(self) -> list[str]:
+        return [name for name, *_ in self.members] or [self.source]
 
 
 @dataclass
@@ -65,48 +69,22 @@ class TokenisedCorpus:
     def label_key(self) -> str:
         return digest([piece.label_digest for piece in self.pieces])
 
-
-def _piece_name(key: str, first_row: int) -> str:
-    return f"{key}-{first_row}.arrays"
-
-
-def _tokenize_span(job: _Job, analyzer: Analyzer, folder: Location) -> tuple[list[dict[str, Any]], int]:
-    """The pieces, and for how many days the filter keeps their rows."""
-    key, file, columns, span = job
-    n_days = days_valid(file, columns, span) if span.settings.is_relative and span.reader == 0 else FOR_EVER
-    pieces = []
-    for chunk in read_chunks(file, columns, span):
-        tokens = analyzer.tokenize(chunk.text)
-        is_null = chunk.rows[ID].is_null(nan_is_null=True).to_numpy()
-        content, rows = tokens.to_arrays(), analyzer.cleaned_rows(chunk.rows)
-        save_arrays(folder / _piece_name(key, chunk.first_row), content | {"rows": rows})
-        labels = {LABEL} & set(rows.column_names)
-        pieces.append(
-            {
-                "first_row": chunk.first_row,
-                "n_docs": len(tokens),
-                "n_tokens": len(tokens.ids),
-                "n_terms": len(tokens.terms),
-                "n_empty": int((np.diff(tokens.offsets) == 0).sum()),
-                "null_id_rows": chunk.row_numbers[is_null][:3].tolist(),
-                "digest": digest_arrays(content | {"rows": rows.drop_columns(labels)}),
-                "label_digest": digest_arrays({name: rows.select([name]) for name in labels}),
+    def describe(self, files: Sequence[InputFile]) -> list[dict[str, Any]]:
+        """For a manifest: each file that was not skipped, with its rows, its tokens and a digest of its content."""
+        parts: dict[str, list[Any]] = {file.name: [] for file in files}
+        for piece in self.pieces:
+            for name, n_tokens, content in piece.members or [(piece.source, piece.n_tokens, piece.digest)]:
+                parts[name].append((1 if piece.members else piece.n_docs, n_tokens, content))
+        return [
+            file.fingerprint
+            | {
+                "rows": sum(part[0] for part in parts[file.name]),
+                "tokens": sum(part[1] for part in parts[file.name]),
+                "content": digest([part[2] for part in parts[file.name]]),
             }
-        )
-    return pieces, n_days
-
-
-def _tokenize(jobs: list[_Job], analyzer: Analyzer, folder: Location, tolerant: bool) -> list[Any]:
-    """For each job, what `_tokenize_span` returns, or why its file is bad."""
-    results: list[Any] = []
-    for job in jobs:
-        try:
-            results.append(_tokenize_span(job, analyzer, folder))
-        except BadFileError as error:
-            if not tolerant:
-                raise
-            results.append(str(error))
-    return results
+            for file in files
+            if file.name not in self.skipped
+        ]
 
 
 def group_by_weight(items: Sequence[Any], weights: Sequence[float], target: float, most: int) -> list[list[Any]]:
@@ -122,23 +100,6 @@ def group_by_weight(items: Sequence[Any], weights: Sequence[float], target: floa
     return groups
 
 
-def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
-    (first, common), *others = schemas.items()
-    for name, schema in others:
-        try:
-            merged = pa.unify_schemas([common, schema], promote_options="permissive")
-        except pa.ArrowException as error:
-            raise UserError(f"{name} and {first} disagree on a column's type ({error}). Rewrite one.") from error
-        kinds = (common.field(ID).type, schema.field(ID).type)
-        if any(map(pa.types.is_integer, kinds)) and any(map(pa.types.is_floating, kinds)):
-            raise UserError(
-                f"Ids are {kinds[0]} in {first} but {kinds[1]} in {name}, and large ones would be rounded. "
-                "Rewrite one, or number the rows with --id-column none."
-            )
-        common = merged
-    return common
-
-
 class PieceStore:
     """The pieces in a folder, with an index of the files that they came from."""
 
@@ -148,6 +109,7 @@ class PieceStore:
         self._recipe = digest(reading, analyzer.tokenizer_identity())
         self._piece_bytes = max(1, settings.piece_bytes // analyzer.slowness)
         self._day = conditions.today().toordinal()
+        self._broken: set[InputFile] = set()
         stored = {child.name for child in folder.children()}
         self._index = {
             key: record
@@ -157,7 +119,7 @@ class PieceStore:
 
     @staticmethod
     def _names(key: str, record: dict[str, Any]) -> set[str]:
-        return {_piece_name(key, piece["first_row"]) for piece in record["pieces"]}
+        return {piece_name(key, piece["first_row"]) for piece in record["pieces"]}
 
     def _save_index(self) -> None:
         write_record(self._folder / "index.json", self._index)
@@ -165,14 +127,26 @@ class PieceStore:
     def _key(self, file: InputFile) -> str:
         return digest(file.fingerprint, file.location.url, self._recipe)
 
+    def _units(self, files: Sequence[InputFile]) -> list[InputFile]:
+        """What is read and cached as one. A bundle with a bad file in it is taken apart, to save the others."""
+        units = bundled(files, self._settings)
+        return [file for unit in units for file in (members_of(unit) if unit in self._broken else [unit])]
+
     def missing(self, files: Sequence[InputFile]) -> list[InputFile]:
-        return [file for file in files if self._key(file) not in self._index]
+        """The files that have no pieces, some perhaps as bundles."""
+        return [file for file in self._units(files) if self._key(file) not in self._index]
 
     def _plan(self, file: InputFile) -> Layout | str:
         try:
             return plan_file(file, self._settings, self._piece_bytes)
         except BadFileError as error:
             return str(error)
+
+    def _reject(self, file: InputFile, reason: str, skipped: dict[str, str]) -> None:
+        if isinstance(file, Bundle) and self._settings.max_bad_files:
+            self._broken.add(file)
+        else:
+            skipped[file.name] = reason
 
     def _check_budget(self, skipped: dict[str, str]) -> None:
         budget = self._settings.max_bad_files
@@ -193,7 +167,7 @@ class PieceStore:
 
     def _describe_rows(self, files: Sequence[InputFile], records: dict[str, Any]) -> tuple[pa.Schema, bool]:
         """The schema that the files share, and whether their rows are numbered."""
-        found = [(file.name, records[key]) for file in files if (key := self._key(file)) in records]
+        found = [(file.name, records[key]) for file in self._units(files) if (key := self._key(file)) in records]
         found = [(name, record) for name, record in found if record["schema"]]
         by_numbering = {record["numbered"]: name for name, record in found}
         if len(by_numbering) > 1:
@@ -203,9 +177,9 @@ class PieceStore:
             )
         distinct = {record["schema"]: name for name, record in reversed(found)}
         schemas = {name: pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))) for text, name in distinct.items()}
-        return _common_schema(schemas) if schemas else pa.schema([]), True in by_numbering
+        return common_schema(schemas) if schemas else pa.schema([]), True in by_numbering
 
-    def _jobs(self, cluster: "Cluster", layouts: dict[InputFile, Layout]) -> list[_Job]:
+    def _jobs(self, cluster: "Cluster", layouts: dict[InputFile, Layout]) -> list[Job]:
         """Each further reader of a span decodes all of it again, so there are only enough to keep the workers busy."""
         n_threads = max(2, cluster.settings.workers or 0, sum(cluster.client.nthreads().values()))
         total = max(1, sum(span.n_bytes for layout in layouts.values() for span in layout.spans))
@@ -228,13 +202,15 @@ class PieceStore:
         sizes = [span.n_bytes for *_, span in jobs]
         groups = group_by_weight(jobs, sizes, min(self._piece_bytes, sum(sizes) / 8), _MAX_FILES_A_TASK)
         tolerant = self._settings.max_bad_files > 0
-        futures = cluster.launch([Call(_tokenize, group, self._analyzer, self._folder, tolerant) for group in groups])
+        futures = cluster.launch(
+            [Call(tokenize_jobs, group, self._analyzer, self._folder, tolerant) for group in groups]
+        )
         saved_at = time.monotonic()
         try:
             for done, (group, future) in enumerate(zip(groups, futures, strict=True), 1):
                 for (key, file, *_), result in zip(group, cluster.compute([future], report=False)[0], strict=True):
                     if isinstance(result, str):
-                        skipped[file.name] = result
+                        self._reject(file, result, skipped)
                         continue
                     records[key]["pieces"] += result[0]
                     records[key]["days"][1] = min(records[key]["days"][1], self._day + result[1])
@@ -249,24 +225,35 @@ class PieceStore:
         finally:
             self._save_index()
 
-    def tokenize(self, cluster: "Cluster", files: Sequence[InputFile]) -> TokenisedCorpus:
-        """Read the files that have no pieces yet, and describe them all."""
-        missing = self.missing(files)
-        with ThreadPoolExecutor(1 if all(file.location.is_local for file in missing) else 16) as pool:
-            plans = dict(zip(missing, pool.map(self._plan, missing), strict=True))
-        skipped = {file.name: plan for file, plan in plans.items() if isinstance(plan, str)}
+    def plan(self, files: Sequence[InputFile], skipped: dict[str, str]) -> dict[InputFile, Layout]:
+        """How to read what is missing, after all the checks that need no text. Bad files are added to `skipped`."""
+        missing = [file for file in self.missing(files) if file.name not in skipped]
+        with ThreadPoolExecutor(16) as pool:
+            each = map if all(file.location.is_local for file in missing) else pool.map
+            plans = dict(zip(missing, each(self._plan, missing), strict=True))
+        for file, plan in plans.items():
+            if isinstance(plan, str):
+                self._reject(file, plan, skipped)
         self._check_budget(skipped)
         layouts = {file: plan for file, plan in plans.items() if isinstance(plan, Layout)}
-        schema, numbered = self._describe_rows(files, self._index | self._records(layouts))
-        if layouts:
-            self._read(cluster, layouts, skipped)
-        return TokenisedCorpus(self.pieces(files), schema, numbered, skipped, len(layouts))
+        self._describe_rows(files, self._index | self._records(layouts))
+        return layouts
+
+    def tokenize(self, cluster: "Cluster", files: Sequence[InputFile]) -> TokenisedCorpus:
+        """Read the files that have no pieces yet, and describe them all."""
+        skipped: dict[str, str] = {}
+        read: set[str] = set()
+        while any(file.name not in skipped for file in self.missing(files)):
+            if layouts := self.plan(files, skipped):
+                self._read(cluster, layouts, skipped)
+                read.update(member.name for file in layouts for member in members_of(file))
+        return TokenisedCorpus(self.pieces(files), *self._describe_rows(files, self._index), skipped, len(read))
 
     def pieces(self, files: Sequence[InputFile]) -> list[Piece]:
         """Of those files that have been read."""
         listed = (
-            (self._folder / _piece_name(key, piece["first_row"]), file.name, piece)
-            for file in files
+            (self._folder / piece_name(key, piece["first_row"]), file.name, piece)
+            for file in self._units(files)
             if (key := self._key(file)) in self._index
             for piece in sorted(self._index[key]["pieces"], key=lambda piece: piece["first_row"])
         )
@@ -274,7 +261,7 @@ class PieceStore:
 
     def sweep(self, files: Sequence[InputFile]) -> None:
         """Delete the pieces of every other file and tokenizer."""
-        self._index = {key: self._index[key] for key in map(self._key, files) if key in self._index}
+        self._index = {key: self._index[key] for key in map(self._key, self._units(files)) if key in self._index}
         self._save_index()
         names = {"index.json"}.union(*(self._names(key, record) for key, record in self._index.items()))
         for child in self._folder.children():

@@ -34,6 +34,7 @@ def _write_shard(shard: Shard, files: Mapping[str, str], loaded: Mapping[str, An
     models = [loaded[name] for name in files]
     documents = Documents(shard.tokens(for_training=False), models[0].analyzer, models[0].vocabulary)
     rows = shard.rows(for_training=False)
+    sources = json.dumps(list(dict.fromkeys(name for piece in shard.pieces for name in piece.sources)))
     n_unknown = {}
     for model in models:
         columns = model.infer(documents)
@@ -45,7 +46,7 @@ def _write_shard(shard: Shard, files: Mapping[str, str], loaded: Mapping[str, An
             if name not in (ID, LABEL)
         }
         table = table_of({ID: rows[ID], **columns, **carried})
-        metadata = {VERSION_KEY: model.version, SOURCES_KEY: json.dumps(shard.sources)}
+        metadata = {VERSION_KEY: model.version, SOURCES_KEY: sources}
         write_table(documents_folder(root, model) / files[model.name], table, metadata)
         if "n_tokens" in columns:
             n_unknown[model.name] = len(table) - len(pc.indices_nonzero(table["n_tokens"].combine_chunks()))

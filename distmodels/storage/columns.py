@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distmodels.errors import BadFileError, UserError
+from distmodels.storage.bundles import Bundle
 from distmodels.storage.conditions import Condition, comparisons
 from distmodels.storage.corpus import InputFile
 from distmodels.storage.filtering import IncomparableError, holds
@@ -89,9 +90,15 @@ class Columns:
             texts = [pc.binary_join_element_wise(*(t.fill_null("") for t in texts), pa.scalar("\n", TEXT_TYPE))]
         kept = {name: _checked(file, source, batch[source], row_numbers, _valid) for name, source in self.kept.items()}
         if ID not in kept:
-            kept[ID] = pc.binary_join_element_wise(file.name, pa.array(row_numbers).cast(pa.string()), ":")
+            kept[ID] = _numbered(file, row_numbers)
         rows = pa.table({name: kept[name] for name in self.schema.names}).cast(self.schema)
         return texts[0] if texts else pa.nulls(len(batch), TEXT_TYPE), rows
+
+
+def _numbered(file: InputFile, row_numbers: np.ndarray) -> pa.Array:
+    if isinstance(file, Bundle):
+        return pa.array([f"{file.members[row].name}:0" for row in row_numbers])
+    return pc.binary_join_element_wise(file.name, pa.array(row_numbers).cast(pa.string()), ":")
 
 
 def _valid(column: pa.Array) -> pa.Array:
@@ -168,3 +175,21 @@ def choose_columns(file: InputFile, schema: pa.Schema, settings: InputSettings) 
     condition = settings.condition
     tested = {part.column: require_column(file, names, part.column, "input.where") for part in comparisons(condition)}
     return Columns(texts, kept, pa.schema(fields), condition, tested)
+
+
+def common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
+    """One that holds the rows of all the named files."""
+    (first, common), *others = schemas.items()
+    for name, schema in others:
+        try:
+            merged = pa.unify_schemas([common, schema], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise UserError(f"{name} and {first} disagree on a column's type ({error}). Rewrite one.") from error
+        kinds = (common.field(ID).type, schema.field(ID).type)
+        if any(map(pa.types.is_integer, kinds)) and any(map(pa.types.is_floating, kinds)):
+            raise UserError(
+                f"Ids are {kinds[0]} in {first} but {kinds[1]} in {name}, and large ones would be rounded. "
+                "Rewrite one, or number the rows with --id-column none."
+            )
+        common = merged
+    return common

@@ -6,16 +6,15 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING, Any
+from functools import cached_property
+from typing import IO, Any, Literal
 from urllib.parse import unquote
 
 from distmodels.errors import UserError
 from distmodels.storage.location import Location
 
-if TYPE_CHECKING:
-    from distmodels.storage.settings import Format
-
-_FORMATS: dict[str, "Format"] = {
+Format = Literal["parquet", "csv", "tsv", "jsonl", "text", "lines"]
+_FORMATS: dict[str, Format] = {
     ".parquet": "parquet",
     ".parq": "parquet",
     ".pq": "parquet",
@@ -62,14 +61,14 @@ class InputFile:
     def compression(self) -> str | None:
         return _COMPRESSIONS.get(os.path.splitext(self.name.lower())[1])
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         """In lower case, and without that of the compression."""
         stem, suffix = os.path.splitext(self.name.lower())
         return os.path.splitext(stem)[1] if suffix in _COMPRESSIONS else suffix
 
     @property
-    def format(self) -> "Format":
+    def format(self) -> Format:
         """As its name has it."""
         return _FORMATS.get(self.suffix, "parquet")
 
@@ -182,7 +181,7 @@ def _without_outputs(root: Location, files: list[InputFile], outputs: Sequence[L
     return [file for file in files if not any(file.location.is_within(folder) for folder in inside)]
 
 
-def _data_among(corpus: Location, files: list[InputFile], wanted: "Format | None") -> list[InputFile]:
+def _data_among(corpus: Location, files: list[InputFile], wanted: Format | None) -> list[InputFile]:
     """Tables of any format. Only where there is none do .txt and .json files count as the data."""
     known = [file for file in files if file.suffix in _FORMATS]
     if wanted:
@@ -197,7 +196,7 @@ def _data_among(corpus: Location, files: list[InputFile], wanted: "Format | None
     return data
 
 
-def find_corpus(corpus: Location, outputs: Sequence[Location] = (), format: "Format | None" = None) -> Corpus:
+def find_corpus(corpus: Location, outputs: Sequence[Location] = (), format: Format | None = None) -> Corpus:
     """List a file, folder, glob or Hive tree, leaving out markers, notes and our own output folders."""
     corpus.require_reachable()
     root = corpus_root(corpus)

@@ -1,9 +1,8 @@
 """Streaming one input file as even chunks of text, whatever its format and row groups are like."""
 
-import lzma
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distmodels.errors import BadFileError
+from distmodels.storage.bundles import bundled
 from distmodels.storage.columns import TEXT_TYPE, Columns, choose_columns, plain
 from distmodels.storage.corpus import InputFile
 from distmodels.storage.filtering import FOR_EVER, days_unchanged
@@ -23,13 +22,13 @@ from distmodels.storage.formats.text import DocumentReader, LineReader
 from distmodels.storage.memory import open_source
 from distmodels.storage.settings import InputSettings
 
-_READERS: dict[str, tuple[str, type[Reader]]] = {
-    "parquet": ("Parquet", ParquetReader),
-    "csv": ("CSV", DelimitedReader),
-    "tsv": ("TSV", DelimitedReader),
-    "jsonl": ("JSON Lines", JsonLinesReader),
-    "text": ("text", DocumentReader),
-    "lines": ("text", LineReader),
+_READERS: dict[str, type[Reader]] = {
+    "parquet": ParquetReader,
+    "csv": DelimitedReader,
+    "tsv": DelimitedReader,
+    "jsonl": JsonLinesReader,
+    "text": DocumentReader,
+    "lines": LineReader,
 }
 
 
@@ -48,6 +47,7 @@ class Span:
     n_bytes: int
     chunk_bytes: int
     batch_rows: int = 0
+    n_rows: int = 0  # before any filter; 0 where only reading will tell
     reader: int = 0
     n_readers: int = 1
 
@@ -74,35 +74,16 @@ class Chunk:
         return int(self.row_numbers[0])
 
 
-def format_of(file: InputFile, settings: InputSettings) -> str:
-    return file.format if file.content is not None else settings.format or file.format
-
-
-@contextmanager
-def _reader(file: InputFile, settings: InputSettings) -> Iterator[Reader]:
-    """Turns the libraries' errors into ours, and never blames a file that was replaced while we read it."""
-    label, kind = _READERS[format_of(file, settings)]
-    try:
-        yield kind(file, settings)
-    except (ConnectionError, TimeoutError, MemoryError):
-        raise  # not the file's fault, and worth another try
-    except (pa.ArrowException, OSError, UnicodeError, EOFError, lzma.LZMAError) as error:
-        file.check_unchanged()
-        raise BadFileError(
-            f"{file.location} cannot be read as {label}: {str(error).strip().rstrip('.')}. It may be truncated or "
-            "still being written. Replace or remove it, or set input.max_bad_files to skip such files."
-        ) from error
-    except Exception:
-        file.check_unchanged()
-        raise
+def _reader(file: InputFile, settings: InputSettings) -> AbstractContextManager[Reader]:
+    return _READERS[settings.format_of(file)](file, settings).blamed()
 
 
 def _cut(groups: Sequence[Group], piece_bytes: int) -> Iterator[tuple[int, ...]]:
-    """For each span: its first group, the one after its last, first_row, n_bytes, chunk_bytes and batch_rows."""
+    """For each span: its first group, the one after its last, and its fields from `first_row` on."""
     if groups[0].n_rows is None:
         # In coarse steps, so that compression or a byte-order mark does not move the cuts.
         n_bytes = groups[0].n_bytes
-        yield 0, 1, 0, n_bytes, piece_bytes if n_bytes > 4 * piece_bytes else max(1, piece_bytes // 4), 0
+        yield 0, 1, 0, n_bytes, piece_bytes if n_bytes > 4 * piece_bytes else max(1, piece_bytes // 4)
         return
     sizes = np.array([group.n_bytes for group in groups], np.int64)
     first_rows = np.cumsum([0, *(group.n_rows or 0 for group in groups)])
@@ -117,7 +98,7 @@ def _cut(groups: Sequence[Group], piece_bytes: int) -> Iterator[tuple[int, ...]]
         chunk_bytes = max(n_bytes // n_chunks + 1, piece_bytes // 16) if n_chunks > 1 else max(n_bytes, piece_bytes)
         batch_rows = min(16384, max(1, n_rows * BATCH_BYTES // max(1, n_bytes)))
         if n_rows:
-            yield start, stop, int(first_rows[start]), n_bytes, chunk_bytes, batch_rows
+            yield start, stop, int(first_rows[start]), n_bytes, chunk_bytes, batch_rows, n_rows
 
 
 def plan_file(file: InputFile, settings: InputSettings, piece_bytes: int, max_readers: int = 1) -> Layout:
@@ -201,7 +182,7 @@ def read_chunks(file: InputFile, columns: Columns, span: Span) -> Iterator[Chunk
 
 def stream_corpus(source: Any, settings: InputSettings) -> Iterator[tuple[pa.Array, pa.Table]]:
     """A whole corpus in this process, as texts with their ids, labels and carried columns."""
-    for file in open_source(source, settings).files:
+    for file in bundled(open_source(source, settings).files, settings):
         layout = plan_file(file, settings, settings.piece_bytes)
         for span in layout.spans:
             yield from ((chunk.text, chunk.rows) for chunk in read_chunks(file, layout.columns, span))

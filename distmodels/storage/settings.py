@@ -7,8 +7,8 @@ from pydantic import Field, field_validator
 
 from distmodels.settings import Settings
 from distmodels.storage import conditions
+from distmodels.storage.corpus import Format, InputFile
 
-Format = Literal["parquet", "csv", "tsv", "jsonl", "text", "lines"]
 _OUTPUT_COLUMNS = {"id", "_label", "n_tokens", "vector", "probability", "cluster", "term_ids", "counts"}
 
 
@@ -74,6 +74,9 @@ class InputSettings(Settings):
         if taken := [name for name in names if name in _OUTPUT_COLUMNS]:
             raise ValueError(f'the outputs have a column "{taken[0]}" of their own; rename it in the corpus')
         return names
+
+    def format_of(self, file: InputFile) -> Format:
+        return file.format if file.content is not None else self.format or file.format
 
     def identity(self) -> dict[str, Any]:
         """A filter that counts from today means other rows tomorrow."""

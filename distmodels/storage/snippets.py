@@ -27,7 +27,7 @@ def _hits(chunk: Chunk, wanted: set[Any]) -> list[tuple[int, Any]]:
 
 def _texts_in(file: InputFile, columns: Columns, span: Span, wanted: set[Any]) -> Iterator[tuple[Any, str]]:
     last_row = np.inf
-    if span.batch_rows:  # Parquet, where the ids can be read without the text
+    if span.n_rows:  # Parquet, where the ids can be read without the text
         ids_alone = read_batches(file, replace(columns, texts=()), replace(span, batch_rows=1 << 16))
         last_row = max((chunk.row_numbers[at] for chunk in ids_alone for at, _ in _hits(chunk, wanted)), default=-1)
     for chunk in read_batches(file, columns, span) if last_row >= 0 else ():
@@ -38,13 +38,18 @@ def _texts_in(file: InputFile, columns: Columns, span: Span, wanted: set[Any]) -
             return
 
 
-def _search(file: InputFile, manifest: Mapping[str, Any], wanted: set[Any]) -> dict[Any, str]:
-    settings = InputSettings(**manifest["config"]["input"] | {"label_column": None, "carry": ()})
+def _may_hold(file: InputFile, settings: InputSettings, wanted: set[Any]) -> bool:
+    """Most ids that are made of a file's name spare opening the others."""
+    is_named = settings.id_column in (None, "file") and settings.format_of(file) in ("text", "lines")
+    return not (is_named or settings.id_column == "none") or any(str(key).startswith(file.name) for key in wanted)
+
+
+def _search(file: InputFile, settings: InputSettings, created: str, wanted: set[Any]) -> dict[Any, str]:
     file.check_unchanged()
     layout = plan_file(file, settings, _SPAN_BYTES)
     columns, found = layout.columns, {}
     if settings.where:  # as it stood then: a row that it left out may share an id with one that it kept
-        day = datetime.fromisoformat(manifest["created"]).date()
+        day = datetime.fromisoformat(created).date()
         columns = replace(columns, condition=parse_condition(settings.where, day))
     last_wins = settings.duplicate_ids == "last"
     for span in layout.spans:
@@ -67,11 +72,17 @@ def find_texts(manifest: Mapping[str, Any], sources: str | Sequence[str], ids: I
     found: dict[Any, str] = {}
     if manifest["corpus"] == IN_MEMORY:
         return found
-    for known in reversed(inputs) if manifest["config"]["input"]["duplicate_ids"] == "last" else inputs:
-        if len(found) == len(wanted):
-            break
-        with suppress(UserError, OSError):
-            location = corpus_root(Location(manifest["corpus"])) / known["path"]
-            file = InputFile(location, known["path"], known["size"], known["stamp"])
-            found |= _search(file, manifest, wanted - found.keys())
+    settings = InputSettings(**manifest["config"]["input"] | {"label_column": None, "carry": ()})
+    corpus = Location(manifest["corpus"])
+    try:
+        corpus.require_reachable()
+        root = corpus_root(corpus)
+    except (UserError, OSError):
+        return found
+    for known in reversed(inputs) if settings.duplicate_ids == "last" else inputs:
+        file = InputFile(root / known["path"], known["path"], known["size"], known["stamp"])
+        if wanted and _may_hold(file, settings, wanted):
+            with suppress(UserError, OSError):
+                found |= _search(file, settings, manifest["created"], wanted)
+            wanted -= found.keys()
     return found

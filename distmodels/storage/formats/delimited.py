@@ -24,9 +24,11 @@ def _matched(pattern: bytes, block: bytes, start: int = 0) -> int:
 class DelimitedReader(TextReader):
     """Arrow parses the cells, but it lets a stray quote swallow the rows after it, so quotes are checked first."""
 
+    label = "CSV or TSV"
+
     @property
     def _delimiter(self) -> str:
-        return self.settings.delimiter or ("\t" if (self.settings.format or self.file.format) == "tsv" else ",")
+        return self.settings.delimiter or ("\t" if self.settings.format_of(self.file) == "tsv" else ",")
 
     @cached_property
     def _cell_ends(self) -> bytes:

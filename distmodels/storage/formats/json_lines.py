@@ -18,6 +18,8 @@ _DECODER = json.JSONDecoder(parse_constant=lambda name: None)  # Python writes a
 class JsonLinesReader(TextReader):
     """Types come from the first records, as Arrow's own inference would turn text that looks like a date into one."""
 
+    label = "JSON Lines"
+
     def _malformed(self, reason: Any) -> BadFileError:
         return self.bad(
             f"cannot be read as JSON Lines: {reason}. Each line must be one whole JSON object, and each key that is "

@@ -10,6 +10,8 @@ from distmodels.storage.formats.base import ROW_BYTES, Group, Reader
 
 
 class ParquetReader(Reader):
+    label = "Parquet"
+
     @contextmanager
     def _opened(self) -> Iterator[pq.ParquetFile]:
         # Arrow reads a local file of its own without taking the GIL.

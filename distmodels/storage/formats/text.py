@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distmodels.errors import BadFileError
+from distmodels.storage.bundles import members_of
 from distmodels.storage.formats.base import BATCH_BYTES, Group, Reader
 
 HEAD_BYTES = 1 << 16  # read to learn a file's columns
@@ -19,6 +20,8 @@ _LONGEST_RECORD = 1 << 30
 
 
 class TextReader(Reader):
+    label = "text"
+
     @property
     def whole(self) -> list[Group]:
         return [Group(self.file.size * (_USUAL_COMPRESSION if self.file.compression else 1), None)]
@@ -54,7 +57,7 @@ class TextReader(Reader):
                 mark = b""
 
     def after_last_record(self, block: bytes) -> int:
-        return block.rfind(b"\n") + 1
+        return max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
 
     def unfinished(self, record: bytes) -> BadFileError:
         return self.bad("has a line of more than 1 GB. Split it.")
@@ -83,24 +86,26 @@ class DocumentReader(TextReader):
     def describe(self) -> tuple[pa.Schema, list[Group]]:
         return pa.schema({"text": pa.large_string(), "file": pa.string(), "folder": pa.string()}), self.whole
 
-    def _batch(self, texts: pa.Array, schema: pa.Schema) -> pa.RecordBatch:
-        constants = {"file": self.file.name, "folder": posixpath.dirname(self.file.name) or None}
-        columns = [
-            texts if name == "text" else pa.repeat(pa.scalar(constants[name], pa.string()), len(texts))
-            for name in schema.names
-        ]
-        return pa.record_batch(columns, schema)
+    def _batch(self, texts: pa.Array, names: list[str], schema: pa.Schema) -> pa.RecordBatch:
+        folder = pa.scalar(posixpath.dirname(self.file.name) or None, pa.string())
+        columns = {"text": texts, "file": names, "folder": pa.repeat(folder, len(texts))}
+        return pa.record_batch([columns[name] for name in schema.names], schema)
 
-    def _text(self, content: bytes) -> pa.Array:
+    def _checked(self, content: bytes) -> bytes:
         if b"\0" in content:
             raise self.bad("holds NUL bytes, as UTF-16 and binary files do. Set --encoding, or remove the file.")
-        return pa.array([content], pa.large_binary()).view(pa.large_string())
+        return content
 
-    def batches(self, schema: pa.Schema, groups: range, batch_rows: int) -> Iterator[pa.RecordBatch]:
+    def _content(self) -> bytes:
         if self.file.size > _LONGEST_RECORD:
             raise self.bad("is more than 1 GB. If each line is a document, set input.format=lines.")
-        size = min(BATCH_BYTES, self.whole[0].n_bytes + 16)
-        yield self._batch(self._text(b"".join(self._decoded(size))), schema)
+        with self.blamed():
+            return self._checked(b"".join(self._decoded(min(BATCH_BYTES, self.whole[0].n_bytes + 16))))
+
+    def batches(self, schema: pa.Schema, groups: range, batch_rows: int) -> Iterator[pa.RecordBatch]:
+        files = members_of(self.file)
+        texts = pa.array([DocumentReader(file, self.settings)._content() for file in files], pa.large_string())
+        yield self._batch(texts, [file.name for file in files], schema)
 
 
 class LineReader(DocumentReader):
@@ -108,5 +113,6 @@ class LineReader(DocumentReader):
 
     def batches(self, schema: pa.Schema, groups: range, batch_rows: int) -> Iterator[pa.RecordBatch]:
         for block in self.blocks():
-            lines = pc.utf8_trim_whitespace(pc.split_pattern(self._text(block.replace(b"\r", b"\n")), "\n").flatten())
-            yield self._batch(lines.filter(pc.not_equal(lines, "")), schema)
+            lines = pc.utf8_trim_whitespace(pa.array(self._checked(block).splitlines(), pa.large_string()))
+            lines = lines.filter(pc.not_equal(lines, ""))
+            yield self._batch(lines, [self.file.name] * len(lines), schema)
