@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from distmodels.api.run import Run, open
     from distmodels.api.training import train
     from distmodels.api.vectorizer import Vectorizer
+    from distmodels.api.versions import pin, prune, rollback, versions
     from distmodels.config import Config
     from distmodels.errors import DistmodelsError, HeldBackError, UserError
 
@@ -21,9 +22,27 @@ _HOMES = {
     "Vectorizer": "api.vectorizer",
     "apply": "api.applying",
     "open": "api.run",
+    "pin": "api.versions",
+    "prune": "api.versions",
+    "rollback": "api.versions",
     "train": "api.training",
+    "versions": "api.versions",
 }
-__all__ = ["Config", "DistmodelsError", "HeldBackError", "Run", "UserError", "Vectorizer", "apply", "open", "train"]
+__all__ = [
+    "Config",
+    "DistmodelsError",
+    "HeldBackError",
+    "Run",
+    "UserError",
+    "Vectorizer",
+    "apply",
+    "open",
+    "pin",
+    "prune",
+    "rollback",
+    "train",
+    "versions",
+]
 
 
 def __getattr__(name: str) -> Any:

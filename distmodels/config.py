@@ -14,7 +14,7 @@ from distmodels.models import registry
 from distmodels.models.settings import ModelSettings
 from distmodels.report.settings import ReportSettings
 from distmodels.settings import Settings
-from distmodels.storage.location import Location
+from distmodels.storage.location import Location, refuse_credentials
 
 # Short names that flags and Python keywords use.
 SHORTHANDS = {
@@ -23,6 +23,7 @@ SHORTHANDS = {
     "label_column": "input.label_column",
     "encoding": "input.encoding",
     "delimiter": "input.delimiter",
+    "where": "input.where",
     "language": "text.language",
     "workers": "cluster.workers",
     "memory_limit": "cluster.memory_limit",
@@ -44,6 +45,15 @@ class PublishSettings(Settings):
     )
 
 
+class GateSettings(Settings):
+    enabled: bool = Field(True, description="Hold back a version that is far worse than the current one.")
+    max_lost: float = Field(0.25, ge=0, le=1, description="The share of the documents, or of the tokens, that may go.")
+    max_unknown_rise: float = Field(0.1, ge=0, le=1, description="How far the share of unknown words may rise.")
+    max_quality_loss: float = Field(
+        0.2, ge=0, le=1, description="The share of a model's held-out score that may go (for LDA, of 1 / perplexity)."
+    )
+
+
 if TYPE_CHECKING:
     _Sections = MatrixSettings
 else:
@@ -61,6 +71,7 @@ class Config(_Sections):
     cache: CacheSettings = Field(default_factory=lambda: CacheSettings())
     report: ReportSettings = Field(default_factory=lambda: ReportSettings())
     publish: PublishSettings = Field(default_factory=lambda: PublishSettings())
+    gate: GateSettings = Field(default_factory=lambda: GateSettings())
 
     @field_validator("models", mode="before")
     @classmethod
@@ -139,6 +150,7 @@ def _explained(error: ValidationError, flat: dict[str, Any]) -> UserError:
 def make_config(*layers: Mapping[str, Any] | Config | None) -> Config:
     """Later layers win, key by key. A layer may be nested, or use dotted keys and SHORTHANDS."""
     flat = dict(pair for layer in layers if layer is not None for pair in _flattened(layer))
+    refuse_credentials(flat)
     keys = [key for key, _ in setting_keys()]
     nested: dict[str, Any] = {}
     for key, value in flat.items():

@@ -22,6 +22,13 @@ class HeldBackError(DistmodelsError):
 
     exit_status = 3
 
+    def __init__(self, message: str, version: str) -> None:
+        super().__init__(message, version)
+        self.version = version
+
+    def __str__(self) -> str:
+        return self.args[0]
+
 
 class ClusterError(DistmodelsError):
     """The Dask cluster could not finish the work."""

@@ -19,12 +19,13 @@ _run_options = together(
     click.option("--language", metavar="en|ko|none", help="Picks the tokenizer and stop words. Default: en."),
     click.option("--seed", type=int, metavar="N", help="Default: 0."),
     cluster_options,
+    click.option("--dry-run", is_flag=True, help="Print the plan and its estimated cost, and train nothing."),
     click.option("--fresh", is_flag=True, help="Train from nothing instead of from the current version."),
     click.option("--drop-models", is_flag=True, help="Allow the new version to lack models that the current one has."),
 )
 
 
-def train_and_summarise(corpus: Any, out: str, prefect: bool, **options: Any) -> None:
+def train_and_summarise(corpus: Any, out: str, prefect: bool, dry_run: bool, **options: Any) -> None:
     from distmodels.cli.progress import shown_progress
     from distmodels.models.stored import StoredModels
     from distmodels.pipeline.train import train
@@ -33,8 +34,18 @@ def train_and_summarise(corpus: Any, out: str, prefect: bool, **options: Any) ->
     from distmodels.storage.output import Output
 
     config, output = config_from(**options), Output(Location.of(out))
-    with shown_progress() as progress:
-        outcome = train(corpus, output.root, config, progress=progress)
+    if dry_run:
+        from distmodels.pipeline.estimate import dry_run_lines
+
+        say(*dry_run_lines(corpus, output.root, config))
+        return
+    if prefect:
+        from distmodels.flows.training import run_as_flow
+
+        outcome = run_as_flow(corpus, out, config)
+    else:
+        with shown_progress() as progress:
+            outcome = train(corpus, output.root, config, progress=progress)
     if outcome.is_new:
         say("", *summary_lines(output.manifest(outcome.version), StoredModels(output.folder(outcome.version))))
     else:

@@ -1,96 +1,78 @@
-"""Adagrad steps on GloVe's loss, ½ f(x)(w·c + b + b' - ln x)² with f(x) = min(1, x / x_max)^¾, a cell at a time.
+"""Adagrad steps on GloVe's loss, ½ f(x)(w·c + b + b' - ln x)² with f(x) = min(1, x / x_max)^¾.
 
-A side is (vectors, scalars) for one tile: vectors padded to LANES, and for each term the scalars named below.
+A side is (vectors, scalars, facts) for one tile: vectors padded to LANES, and for each term the scalars named below.
+A term's bias is facts[:, 0], which is fixed, plus its BIAS.
 """
-
-import math
 
 import numpy as np
 
-from distmodels.kernels.bits import mix, prefetch
+from distmodels.kernels.bits import mix
 from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.functions import log
-from distmodels.kernels.jit import inlined, kernel
-from distmodels.kernels.lanes import LANES, load, store, total, zeros_for
+from distmodels.kernels.jit import kernel
+from distmodels.kernels.lanes import LANES, add_scaled_row, dot_rows, load, store, zeros_for
+from distmodels.kernels.tiles import Side
 
 VECTOR_SUM, BIAS, BIAS_SUM = 0, 1, 2
 _F, _U = np.float32, np.uint64
-_BATCH = 16
-_LARGEST_SLOPE = _F(100)
-
-
-@inlined
-def _stride(n_cells: int) -> int:
-    """A step that reaches every cell once, and spreads consecutive visits evenly over the tile."""
-    stride = int(n_cells * 0.6180339887) + 1
-    while math.gcd(stride, n_cells) != 1:
-        stride += 1
-    return stride % n_cells
-
-
-@inlined
-def _advance(scalars: np.ndarray, term: int, slope: float, mean_square: float, rate: float) -> float:
-    """Step the term's bias, and return the factor by which its partner's vector is subtracted from its own."""
-    scalars[term, VECTOR_SUM] += slope * slope * mean_square
-    scalars[term, BIAS_SUM] += slope * slope
-    scalars[term, BIAS] -= rate * slope / np.sqrt(scalars[term, BIAS_SUM])
-    return rate * slope / np.sqrt(scalars[term, VECTOR_SUM])
+_BATCH = 32
 
 
 @kernel
 def train_tile(
-    cells: Csr,
-    rows: tuple[np.ndarray, np.ndarray],
-    columns: tuple[np.ndarray, np.ndarray],
-    dim: int,
-    rate: float,
-    x_max: float,
-    seed: int,
+    cells: Csr, rows: Side, columns: Side, dim: int, rate: float, decay: float, x_max: float, seed: int
 ) -> float:
-    """Update both sides in place, and return the loss met on the way."""
+    """Update both sides in place, and return the loss met on the way.
+
+    Rows go in random order. A column steps after each cell, and a row after each few, which are then independent.
+    """
     indptr, cell_columns, counts = cells
-    (left, left_scalars), (right, right_scalars) = rows, columns
-    first, n_cells, width = np.int64(indptr[0]), np.int64(indptr[-1]) - np.int64(indptr[0]), left.shape[1]
-    if not n_cells:
-        return 0.0
-    cell_rows = np.empty(n_cells, np.uint16)
-    for row in range(len(indptr) - 1):
-        cell_rows[indptr[row] - first : indptr[row + 1] - first] = row
-    cell_columns, counts = cell_columns[first : first + n_cells], counts[first : first + n_cells]
-    at, stride = np.int64(mix(seed) % _U(n_cells)), _stride(n_cells)
-    i, j = np.zeros(_BATCH, np.uint32), np.zeros(_BATCH, np.uint32)
-    x, slopes = np.ones(_BATCH, _F), np.zeros(_BATCH, _F)
-    left_squares, right_squares = np.zeros(_BATCH, _F), np.zeros(_BATCH, _F)
-    loss, per_axis = 0.0, _F(1 / dim)
-    # A few cells go through each phase together, so that one's square roots overlap another's loads.
-    for done in range(0, n_cells, _BATCH):
-        n = min(_BATCH, n_cells - done)
-        for k in range(n):
-            i[k], j[k], x[k] = cell_rows[_U(at)], cell_columns[_U(at)], counts[_U(at)]
-            at += stride - n_cells * (at + stride >= n_cells)
-            prefetch(left, i[k] * width)
-            prefetch(right, j[k] * width)
-        for k in range(n):
-            product, left_square, right_square = zeros_for(left), zeros_for(left), zeros_for(left)
+    (left, left_scalars, left_facts), (right, right_scalars, right_facts) = rows, columns
+    size, width = left.shape
+    left *= _F(1 - decay)
+    right *= _F(1 - decay)
+    order = np.arange(size)
+    for k in range(size):
+        other = mix(seed + k) % _U(k + 1)
+        order[k], order[other] = order[other], order[k]
+    slopes, steps, bias_steps = np.zeros(_BATCH, _F), np.zeros(_BATCH, _F), np.zeros(_BATCH, _F)
+    row_slope = np.zeros((1, width), _F)
+    loss, per_axis, full_step = 0.0, _F(1 / dim), _F(rate)
+    for row in order:
+        for first in range(np.int64(indptr[row]), np.int64(indptr[row + 1]), _BATCH):
+            end = min(first + _BATCH, np.int64(indptr[row + 1]))
+            seen, x = cell_columns[first:end], counts[first:end]
+            own_bias = left_facts[row, 0] + left_scalars[row, BIAS]
+            own_square = dot_rows(left, row, left, row) * per_axis
+            for k in range(len(seen)):
+                column = seen[k]
+                slopes[k] = dot_rows(left, row, right, column) + right_facts[column, 0] + right_scalars[column, BIAS]
+                steps[k], bias_steps[k] = right_scalars[column, VECTOR_SUM], right_scalars[column, BIAS_SUM]
+            squares, bias_slope = _F(0), _F(0)
+            for k in range(len(seen)):
+                root = np.sqrt(min(_F(1), x[k] / _F(x_max)))
+                error = slopes[k] + own_bias - log(x[k])
+                slope = root * np.sqrt(root) * error
+                squares += slope * error
+                bias_slope += slope
+                slopes[k] = slope
+                steps[k] = full_step * slope / np.sqrt(steps[k] + slope * slope * own_square)
+                bias_steps[k] = full_step * slope / np.sqrt(bias_steps[k] + slope * slope)
+            loss += 0.5 * squares
+            for k in range(len(seen)):
+                right_scalars[seen[k], VECTOR_SUM] += slopes[k] * slopes[k] * own_square
+                right_scalars[seen[k], BIAS_SUM] += slopes[k] * slopes[k]
+                right_scalars[seen[k], BIAS] -= bias_steps[k]
             for lane in range(0, width, LANES):
-                w, c = load(left, i[k] * width + lane), load(right, j[k] * width + lane)
-                product += w * c
-                left_square += w * w
-                right_square += c * c
-            slopes[k] = total(product) + left_scalars[i[k], BIAS] + right_scalars[j[k], BIAS]
-            left_squares[k], right_squares[k] = total(left_square) * per_axis, total(right_square) * per_axis
-        batch_loss = _F(0)
-        for k in range(n):
-            root = np.sqrt(min(_F(1), x[k] / _F(x_max)))
-            error, weight = slopes[k] - log(x[k]), root * np.sqrt(root)
-            batch_loss += weight * error * error
-            slopes[k] = weight * min(max(error, -_LARGEST_SLOPE), _LARGEST_SLOPE)
-        loss += 0.5 * batch_loss
-        for k in range(n):
-            left_step = _advance(left_scalars, i[k], slopes[k], right_squares[k], _F(rate))
-            right_step = _advance(right_scalars, j[k], slopes[k], left_squares[k], _F(rate))
-            for lane in range(0, width, LANES):
-                w, c = load(left, i[k] * width + lane), load(right, j[k] * width + lane)
-                store(left, i[k] * width + lane, w - left_step * c)
-                store(right, j[k] * width + lane, c - right_step * w)
+                own, summed = load(left, row * width + lane), zeros_for(left)
+                for k in range(len(seen)):
+                    at = seen[k] * width + lane
+                    partner = load(right, at)
+                    summed += slopes[k] * partner
+                    store(right, at, partner - steps[k] * own)
+                store(row_slope, lane, summed)
+            left_scalars[row, VECTOR_SUM] += dot_rows(row_slope, 0, row_slope, 0) * per_axis
+            left_scalars[row, BIAS_SUM] += bias_slope * bias_slope
+            left_scalars[row, BIAS] -= full_step * bias_slope / np.sqrt(left_scalars[row, BIAS_SUM])
+            add_scaled_row(left, row, -full_step / np.sqrt(left_scalars[row, VECTOR_SUM]), row_slope, 0)
     return loss

@@ -1,10 +1,10 @@
-"""Adagrad steps on Swivel's loss, a tile at a time.
+"""Gradient steps on Swivel's loss, a tile at a time.
 
-With z = w·c + ln R + ln C - ln D, a cell with count x > 0 costs ½(0.1 + 0.25√x)(z - ln x)², and an empty one softplus(z).
+With z = w·c + ln R + ln C - ln D, a cell with count x costs ½(0.1 + 0.25√x)(z - ln x)², and an empty one softplus(z).
 Every observed cell is visited. Rows go in chunks, and a chunk meets the empty cells of a sample of the columns, each
-weighted by the inverse of its chance, so that the expected gradient is the paper's. With all chances at 1 it is exact.
+weighted by the inverse of its chance, so the expected gradient is the paper's. With all chances at 1 it is exact.
 
-A side is (vectors, scalars, facts) for one tile: vectors padded to LANES, Adagrad's sum in scalars[:, 0], and in facts
+A side is (vectors, scalars, facts) for one tile: vectors padded to LANES, the optimiser's sum in scalars[:, 0], and in facts
 each term's OFFSET (ln R - ½ ln D) and IMPORTANCE, which is 0 for a term that takes no part.
 """
 
@@ -14,14 +14,15 @@ from distmodels.kernels.bits import uniform
 from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.functions import exp, log
 from distmodels.kernels.jit import inlined, kernel
-from distmodels.kernels.lanes import LANES, add_scaled_row, dot_rows, store, zeros_for
+from distmodels.kernels.lanes import LANES, add_scaled_row, dot_rows, load, store, zeros_for
+from distmodels.kernels.tiles import Side
 
 CHUNK = 128
 OFFSET, IMPORTANCE = 0, 1
-Side = tuple[np.ndarray, np.ndarray, np.ndarray]
 _F, _U = np.float32, np.uint64
 _NOT_SAMPLED = np.uint32(0xFFFFFFFF)
 _NO_COST = _F(-60)
+_MEMORY, _LEAST_SQUARE = _F(0.9), _F(1e-6)
 
 
 @inlined
@@ -39,15 +40,16 @@ def _sample(facts: np.ndarray, scale: float, start: float, slots: np.ndarray, ch
 
 
 @inlined
-def _step(
-    vectors: np.ndarray, scalars: np.ndarray, term: int, gradients: np.ndarray, row: int, dim: int, rate: float
-) -> None:
-    """One Adagrad step with a single sum for the whole vector. Clears the gradient."""
+def _step(side: Side, term: int, slopes: np.ndarray, row: int, rate: float, decay: float) -> None:
+    """RMSprop with one running sum for the whole vector, and decoupled weight decay. Clears the gradient."""
+    vectors, scalars, _ = side
     width = vectors.shape[1]
-    scalars[term, 0] += dot_rows(gradients, row, gradients, row) / _F(dim)
-    add_scaled_row(vectors, term, -_F(rate) / np.sqrt(scalars[term, 0]), gradients, row)
+    scalars[term, 0] = _MEMORY * scalars[term, 0] + dot_rows(slopes, row, slopes, row) + _LEAST_SQUARE
+    step, kept = _F(rate) / np.sqrt(scalars[term, 0]), _F(1 - decay)
     for lane in range(0, width, LANES):
-        store(gradients, row * width + lane, zeros_for(gradients))
+        at = term * width + lane
+        store(vectors, at, kept * load(vectors, at) - step * load(slopes, row * width + lane))
+        store(slopes, row * width + lane, zeros_for(slopes))
 
 
 @inlined
@@ -70,6 +72,7 @@ def train_tile(
     column_slopes: np.ndarray,
     dim: int,
     rate: float,
+    decay: float,
     seed: int,
 ) -> float:
     """Update both sides in place, and return the loss before the update.
@@ -77,8 +80,8 @@ def train_tile(
     `row_slopes` (CHUNK, width) and `column_slopes` (tile size, width) are work space, zero before and after.
     """
     indptr, cell_columns, counts = cells
-    row_vectors, row_scalars, row_facts = rows
-    column_vectors, column_scalars, column_facts = columns
+    row_vectors, _, row_facts = rows
+    column_vectors, _, column_facts = columns
     size = len(row_vectors)
     slots, chosen = np.empty(size, np.uint32), np.empty(size + 1, np.uint32)
     hits, misses = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
@@ -152,7 +155,7 @@ def train_tile(
                 for axis in range(_U(dim)):
                     row_slopes[i, axis] += left_slopes[i, axis]
         for i in range(n_rows):
-            _step(row_vectors, row_scalars, first + i, row_slopes, i, dim, rate)
+            _step(rows, first + i, row_slopes, i, rate, decay)
     for column in range(size):
-        _step(column_vectors, column_scalars, column, column_slopes, column, dim, rate)
+        _step(columns, column, column_slopes, column, rate, decay)
     return loss

@@ -6,6 +6,7 @@ from distmodels.kernels.bits import trailing_zeros
 from distmodels.kernels.cooccurrence import UNIT, Csr
 from distmodels.kernels.jit import kernel
 
+Side = tuple[np.ndarray, np.ndarray, np.ndarray]  # one tile's vectors, learned scalars and fixed facts
 _U = np.uint64
 
 

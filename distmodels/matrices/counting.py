@@ -59,6 +59,7 @@ def build_vocabulary(
     cluster: "Cluster", shards: Sequence[Shard], analyzer: Analyzer, settings: VocabularySettings, folder: Location
 ) -> dict[str, Any]:
     n_entries = sum(piece.n_terms for shard in shards for piece in shard.pieces)
+    n_entries += (analyzer.settings.ngrams - 1) * sum(shard.n_tokens for shard in shards) // 2
     n_parts = max(n_entries // _ENTRIES_A_PARTITION + 1, min(4, len(shards) // 2))
     shared = cluster.share(analyzer)
     splits = [(_count_shard, shard, shared, n_parts) for shard in shards]

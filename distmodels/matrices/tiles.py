@@ -19,7 +19,7 @@ from distmodels.storage.arrays import ArrayFile, Arrays
 from distmodels.storage.location import Location
 
 # A term is updated once for each tile that it meets, so their number sets the steps in an epoch.
-_USUAL_TILES = 32
+USUAL_TILES = 32
 _SMALLEST_TILE = 16
 _LARGEST_TILE = 1 << 16  # columns are uint16
 _PARTS = ("indptr", "columns", "weights")
@@ -46,7 +46,7 @@ class Tiling:
 
     @cached_property
     def n_tiles(self) -> int:
-        wanted = min(_USUAL_TILES, self.n_terms / _SMALLEST_TILE)
+        wanted = min(USUAL_TILES, self.n_terms / _SMALLEST_TILE)
         return power_of_two(max(wanted, self.n_blocks, self.n_terms / _LARGEST_TILE))
 
     @property

@@ -40,5 +40,6 @@ class TiledSettings(WordVectorSettings):
     )
 
     def memory_needed(self, n_terms: int) -> int:
-        # Row and column vectors as strips, and again when they are joined.
-        return 4 * n_terms * (self.dim + 16) * 3
+        # A task copies its two strips, and the worker holds those of the tasks before and after it.
+        both_sides = 2 * 4 * n_terms * (self.dim + 16)
+        return 8 * both_sides // max(self.grid or 4, 2)

@@ -13,25 +13,25 @@ import numpy as np
 
 from distmodels.cluster.graph import Call, Handle
 from distmodels.cluster.iterate import iterate
+from distmodels.cluster.session import Cluster
 from distmodels.errors import DistmodelsError
 from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.lanes import aligned_zeros, padded
-from distmodels.matrices.tiles import Tiling, open_block, power_of_two, tile_cells
+from distmodels.kernels.tiles import Side
+from distmodels.matrices.tiles import USUAL_TILES, Tiling, open_block, power_of_two, tile_cells
 from distmodels.models.training import Fitted, Training, word_vectors
 from distmodels.storage.arrays import Arrays
 
 _SIDES = ("rows", "columns")
 _TASK_SECONDS = 0.1
-_SECONDS_WORTH_SPENDING = 1.5  # a small matrix gets more epochs, up to this much work
-_MOST_EXTRA_EPOCHS = 4  # as a multiple of the usual number
 _WARM_EFFORT = 4  # new text that is a quarter of the corpus is worth a whole training
 
 
 class Trainer(Protocol):
     """One task's work space."""
 
-    def train_tile(self, cells: Csr, rows: tuple[np.ndarray, ...], columns: tuple[np.ndarray, ...], seed: int) -> float:
-        """Update the two sides, each (vectors, scalars, facts), and return the loss."""
+    def train_tile(self, cells: Csr, rows: Side, columns: Side, pace: float, seed: int) -> float:
+        """Update the two sides, each (vectors, scalars, facts), at `pace` times the full step. Returns the loss."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,15 @@ class Method:
     trainer: type  # a Trainer, made from (settings, tile size)
     facts: np.ndarray  # (n_terms, n) float32 that training does not change
     first_scalars: tuple[float, ...]
-    kept_scalars: tuple[float, ...]  # what a warm start multiplies them by, lest Adagrad's steps shrink for ever
     spread: float  # the standard deviation of new vectors
     usual_updates: int  # how many tiles a term should meet in all
     epoch_seconds: float  # nominal, from the sizes alone: it shapes the work, so it must not come from a clock
+    kept_scalars: tuple[float, ...] = (1,)  # what a warm start multiplies them by, lest steps shrink for ever
+
+
+def chance_offsets(totals: np.ndarray) -> np.ndarray:
+    """ln R - ½ ln D for each term. Two of them add up to the log of the count that chance alone would give a pair."""
+    return np.log(np.where(totals > 0, totals, 1)) - np.log(totals.sum()) / 2
 
 
 def _fresh_strip(shape: tuple[int, int, int], scalars: tuple[float, ...], spread: float, seed: int) -> Arrays:
@@ -79,7 +84,6 @@ def _first_strips(training: Training[Any], method: Method, grid: int) -> list[Ha
                 earlier, is_mine = training.previous.state, here % grid == number
                 places = (here[is_mine] % n_tiles // grid, here[is_mine] // n_tiles)
                 scalars = earlier[f"{side}_scalars"][there[is_mine]] * np.array(method.kept_scalars, np.float32)
-                scalars = np.where(np.array(method.first_scalars) > 0, scalars.clip(method.first_scalars), scalars)
                 strip = Call(_resumed_strip, strip, places, earlier[side][there[is_mine]], scalars)
             strips.append(strip)
     return strips
@@ -105,6 +109,7 @@ def _train_square(
     rows: Arrays,
     columns: Arrays,
     facts: np.ndarray,
+    paces: np.ndarray,
     seed: int,
 ) -> tuple[Arrays, Arrays, float]:
     tiling, random = grid.tiling, np.random.default_rng(seed)
@@ -112,17 +117,19 @@ def _train_square(
     trainer: Trainer = grid.trainer(grid.settings, tiling.tile_size)
     blocks = dict(zip(grid.blocks_of(at[0]), map(open_block, sources), strict=True))
 
-    def side(strip: Arrays, tile: int) -> tuple[np.ndarray, ...]:
+    def side(strip: Arrays, tile: int) -> Side:
         return strip["vectors"][tile // grid.size], strip["scalars"][tile // grid.size], facts[tile]
 
     loss = 0.0
-    for column_tile in random.permutation(np.arange(at[1], tiling.n_tiles, grid.size)):
+    for column_tile, pace in zip(random.permutation(np.arange(at[1], tiling.n_tiles, grid.size)), paces, strict=True):
         sections = {number: tile_cells(block, column_tile) for number, block in blocks.items()}
         for row_tile in random.permutation(np.arange(at[0], tiling.n_tiles, grid.size)):
             indptr, *cells = sections[row_tile % tiling.n_blocks]
             first = row_tile // tiling.n_blocks * tiling.tile_size
             tile = (indptr[first : first + tiling.tile_size + 1], cells[0], cells[1])
-            loss += trainer.train_tile(tile, side(rows, row_tile), side(columns, column_tile), random.integers(1 << 62))
+            loss += trainer.train_tile(
+                tile, side(rows, row_tile), side(columns, column_tile), pace, random.integers(1 << 62)
+            )
     return rows, columns, loss
 
 
@@ -130,45 +137,58 @@ def _total_loss(results: list[float]) -> float | None:
     return sum(results) if math.isfinite(sum(results)) else None
 
 
-def _by_term(strips: Sequence[Arrays], n_terms: int, dim: int) -> tuple[np.ndarray, np.ndarray]:
-    def gathered(name: str, width: int | None) -> np.ndarray:
-        joined = np.stack([strip[name][..., :width].swapaxes(0, 1) for strip in strips], axis=2)
-        return joined.reshape(-1, joined.shape[-1])[:n_terms]
+def _by_term(cluster: Cluster, strips: Sequence[Handle], n_terms: int, dim: int) -> tuple[np.ndarray, np.ndarray]:
+    """One side's vectors and scalars. Strips come one at a time, so that no worker holds them all."""
+    joined: dict[str, np.ndarray] = {}
+    for number, handle in enumerate(strips):
+        strip = cluster.compute([handle], report=False)[0]
+        for name, part in (("vectors", strip["vectors"][..., :dim]), ("scalars", strip["scalars"])):
+            n_tiles, size, width = part.shape
+            if name not in joined:
+                joined[name] = np.empty((size, n_tiles, len(strips), width), np.float32)
+            joined[name][:, :, number] = part.swapaxes(0, 1)
+    vectors, scalars = (array.reshape(-1, array.shape[-1])[:n_terms] for array in joined.values())
+    return vectors, scalars
 
-    return gathered("vectors", dim), gathered("scalars", None)
 
-
-def _count_epochs(training: Training[Any], method: Method) -> int:
+def _schedule(training: Training[Any], method: Method) -> tuple[int, float]:
+    """The number of epochs, and the pace to start at. A small vocabulary has few tiles, so it needs more epochs."""
     n_tiles = training.corpus.cooccurrence.tiling.n_tiles
-    usual = math.ceil(method.usual_updates / min(n_tiles, 32))
-    affordable = int(_SECONDS_WORTH_SPENDING / method.epoch_seconds)
-    epochs = training.settings.epochs or max(usual, min(affordable, _MOST_EXTRA_EPOCHS * method.usual_updates // 32))
-    if training.is_warm:
-        return max(1, round(epochs * min(1, _WARM_EFFORT * training.changed_share)))
-    return epochs
+    cold = training.settings.epochs or math.ceil(method.usual_updates / min(n_tiles, USUAL_TILES))
+    n_epochs = max(1, round(cold * min(1, _WARM_EFFORT * training.changed_share))) if training.is_warm else cold
+    return n_epochs, math.sqrt(n_epochs / cold)
+
+
+def _grid_size(epoch_seconds: float) -> int:
+    """Tasks long enough to outweigh their scheduling, but two at once as soon as that gains anything."""
+    if epoch_seconds < _TASK_SECONDS / 2:
+        return 1
+    return max(2, power_of_two(math.sqrt(epoch_seconds / _TASK_SECONDS)) // 2)
 
 
 def fit_tiled(training: Training[Any], method: Method) -> Fitted:
     cluster, settings, matrix = training.cluster, training.settings, training.corpus.cooccurrence
     tiling, n_cells = matrix.tiling, sum(matrix.block_cells)
-    wanted = settings.grid or max(power_of_two((method.epoch_seconds / _TASK_SECONDS) ** 0.5) // 2, 1)
-    wanted = max(wanted, 2) if not settings.grid and method.epoch_seconds > _TASK_SECONDS / 2 else wanted
+    wanted = settings.grid or _grid_size(method.epoch_seconds)
     grid = _Grid(min(wanted, tiling.n_tiles), tiling, method.trainer, settings)
     sources = cluster.resident(matrix.files, 6 * n_cells)
     facts = cluster.share(np.ascontiguousarray(tiling.deal(method.facts)))
+    n_epochs, first_pace = _schedule(training, method)
+    paces = np.linspace(first_pace, 0, n_epochs * tiling.n_tiles, endpoint=False).reshape(n_epochs, grid.size, -1)
 
     def epoch(number: int, strips: list[Handle]) -> tuple[list[Handle], Handle]:
         rows, columns, losses = strips[: grid.size], strips[grid.size :], []
-        for shift in np.random.default_rng(training.seed("diagonals", number)).permutation(grid.size).tolist():
+        shifts = np.random.default_rng(training.seed("diagonals", number)).permutation(grid.size).tolist()
+        for shift, pace in zip(shifts, paces[number], strict=True):
             for r in range(grid.size):
                 c, blocks = (r + shift) % grid.size, [sources[block] for block in grid.blocks_of(r)]
                 seed = training.seed(number, r, c)
-                result = Call(_train_square, grid, (r, c), blocks, rows[r], columns[c], facts, seed)
+                result = Call(_train_square, grid, (r, c), blocks, rows[r], columns[c], facts, pace, seed)
                 rows[r], columns[c] = result[0], result[1]
                 losses.append(result[2])
         return rows + columns, Call(_total_loss, losses)
 
-    n_epochs, first = _count_epochs(training, method), _first_strips(training, method, grid.size)
+    first = _first_strips(training, method, grid.size)
     strips, losses = iterate(cluster, training.scratch, first, epoch, n_epochs, stop=lambda losses: losses[-1] is None)
     if losses[-1] is None:
         raise DistmodelsError(
@@ -176,8 +196,7 @@ def fit_tiled(training: Training[Any], method: Method) -> Fitted:
         )
     state = {"positions": matrix.positions}
     for side, handles in zip(_SIDES, (strips[: grid.size], strips[grid.size :]), strict=True):
-        joined = Call(_by_term, handles, matrix.n_terms, settings.dim)
-        state[side], state[f"{side}_scalars"] = cluster.compute([joined], report=False)[0]
+        state[side], state[f"{side}_scalars"] = _by_term(cluster, handles, matrix.n_terms, settings.dim)
     state["vectors"] = word_vectors(state["rows"], state["columns"], settings)
     state["vectors"][matrix.totals == 0] = 0  # never beside another term, so still the random start
     history = [{"step": step, "loss": loss / n_cells} for step, loss in enumerate(losses, 1)]

@@ -15,16 +15,20 @@ from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models.base import DocumentModel
 from distmodels.models.stored import StoredModels
 from distmodels.models.training import Training
+from distmodels.pipeline import gate, versions
+from distmodels.pipeline.changes import redaction_of, write_changes
 from distmodels.pipeline.documents import write_documents
 from distmodels.pipeline.fitting import MODEL_FILES, fit_model, install_model
 from distmodels.pipeline.lineage import changed_share, plan_models
+from distmodels.pipeline.sample import held_out_sample
 from distmodels.pipeline.stages import Stage
 from distmodels.storage import ledger
 from distmodels.storage.cache import Cache, Entry, digest
-from distmodels.storage.corpus import Corpus
+from distmodels.storage.corpus import IN_MEMORY, Corpus
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
-from distmodels.storage.output import Output
+from distmodels.storage.output import MANIFEST, Output
+from distmodels.storage.tables import read_table, write_table
 from distmodels.text.analyzer import Analyzer
 
 _MATRIX_STAGES = ("dtm", "streams", "cooccurrence")
@@ -47,10 +51,14 @@ class TrainingJob:
     def plan(self) -> Iterator[Stage]:
         self._entries: list[Entry] = []
         self._n_unknown: dict[str, int] = {}
+        self._findings: dict[str, Any] = {"held": [], "gate": {}, "changes": None}
         yield "tokens", self._tokenize
         trained = [name for name, plan in self._plans.items() if plan.start != "carried"]
-        if not trained:
+        if not trained and self._current and self._current["config"]["report"] == self._config.report.identity():
+            self._pieces.sweep(self._corpus.files)
             return
+        if not self._config.publish.fresh:
+            versions.refuse_if_held(self._output, self._content_key)
         yield "vocabulary", self._build_vocabulary
         built: set[str] = set()
         for name, plan in self._plans.items():
@@ -62,7 +70,16 @@ class TrainingJob:
                 yield f"{name} files" if name in _MATRIX_STAGES else name, partial(self._train, name)
         if described := [name for name in trained if isinstance(self._stored[name], DocumentModel)]:
             yield "documents", partial(self._write_documents, described)
+        yield "checks", self._check
+        if self._config.report.enabled:
+            yield "report", self._write_report
         yield "publish", self._publish
+
+    @property
+    def _content_key(self) -> str:
+        """Like the request, but from what the files hold, so that touching them changes nothing."""
+        recipes = {name: [plan.recipe, plan.labels] for name, plan in self._plans.items()}
+        return digest(self._matrices.key, recipes, self._config.report.identity())
 
     @property
     def _stored(self) -> StoredModels:
@@ -70,7 +87,9 @@ class TrainingJob:
         return self.version
 
     def _tokenize(self) -> None:
-        config = self._config
+        config, files = self._config, self._corpus.files
+        ends = [] if self._corpus.url == IN_MEMORY else [files[0].location, files[-1].location]
+        self._cluster.require_storage(ends, [self._output.root, self._cache.root])
         analyzer = Analyzer.from_settings(config.text)
         self._pieces = PieceStore(self._cache.pieces, config.input, analyzer)
         check_language(self._corpus.files, config)
@@ -158,6 +177,15 @@ class TrainingJob:
             "documents_without_terms": self._n_unknown.get(name),
         }
 
+    def _notes(self) -> list[str]:
+        notes = [note for name in self._plans for note in self._stored[name].info.get("notes", [])]
+        if self._previous and redaction_of(self._previous) != redaction_of(self._stored):
+            notes.append(
+                "Earlier versions were redacted differently, and may hold what this one leaves out. "
+                f"If so, delete their folders in {self._output.root}/versions."
+            )
+        return notes
+
     def _manifest(self) -> dict[str, Any]:
         corpus, tokenised = self._corpus, self._tokenised
         is_warm = any(plan.start == "warm" for plan in self._plans.values())
@@ -170,19 +198,46 @@ class TrainingJob:
             "previous": previous,
             "corpus": corpus.url,
             "config": self._config.model_dump(mode="json"),
-            "keys": {"request": self._request, "vocabulary": self._matrices.key},
+            "keys": {
+                "request": self._request,
+                "content": self._content_key,
+                "vocabulary": self._matrices.key,
+                "reading": digest(self._config.vocabulary_identity()),
+            },
             "statistics": self._matrices.statistics
             | {"files": len(self._inputs), "files_read": tokenised.n_files_read},
             "models": {name: self._describe_model(name) for name in self._plans},
             "metrics": {name: self._stored[name].metrics for name in self._plans},
-            "notes": [note for name in self._plans for note in self._stored[name].info.get("notes", [])],
+            "notes": self._notes(),
+            **self._findings,
             "seconds": dict(self.seconds),
             "skipped_files": tokenised.skipped,
             "ignored_files": list(corpus.ignored[:100]),
             "inputs": self._inputs,
         }
 
+    def _check(self) -> None:
+        new, old, output = self._stored, self._previous, self._output
+        if any(gate.is_scored(new[name]) for name in self._plans):
+            sample = held_out_sample(self._cluster, self._matrices, new.vocabulary)
+            write_table(output.held_out_sample(new.folder.name), sample)
+        if old is None or self._current is None:
+            return
+        retrained = [name for name, plan in self._plans.items() if plan.start != "carried"]
+        self._findings["changes"] = write_changes(new, old, [n for n in retrained if n in self._current["models"]])
+        if self._config.gate.enabled:
+            earlier = output.held_out_sample(old.folder.name)
+            candidates = gate.Candidate(self._manifest(), new), gate.Candidate(self._current, old)
+            verdict = gate.judge(*candidates, read_table(earlier) if earlier.exists() else None, self._config.gate)
+            self._findings["held"], self._findings["gate"] = verdict
+
+    def _write_report(self) -> None:
+        from distmodels.report.page import write_report
+
+        write_report(self._stored.folder, self._manifest())
+
     def _publish(self) -> None:
+        output, manifest = self._output, self._manifest()
         for file in self._corpus.files:
             if file.name not in self._tokenised.skipped:
                 file.check_unchanged()
@@ -190,10 +245,17 @@ class TrainingJob:
         for name in self._plans:
             if "ids" in (state := self._stored[name].state):
                 self._free_ids.set(name, max(self._free_ids.read().get(name, 0), int(state["ids"].max()) + 1))
-        self._output.finish_version(self._stored.folder, self._manifest())
+        if not (self._stored.folder / MANIFEST).exists():  # this may be a retry
+            output.finish_version(self._stored.folder, manifest)
         for entry in self._entries:  # their files may be hard links into the version
             self._cache.forget(entry)
-        self._output.point_to(self._stored.folder.name)
+        if manifest["held"]:
+            versions.hold(output, manifest, manifest["held"])
+        elif output.current() != manifest["version"]:
+            versions.publish(output, manifest["version"])
         self._pieces.sweep(self._corpus.files)
         is_same_corpus = self._current is not None and self._current["keys"]["vocabulary"] == self._matrices.key
         self._cache.sweep(keep_other_kinds=is_same_corpus)
+        versions.prune(output, self._config.publish.keep_versions)
+        if manifest["held"]:
+            raise versions.held_back(output, manifest["version"], manifest["held"])

@@ -2,7 +2,8 @@
 
 import errno
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from distmodels.errors import DamagedCacheError, DistmodelsError
@@ -19,6 +20,20 @@ def run_directly(name: str, work: Callable[[], Any]) -> None:
     work()
 
 
+@contextmanager
+def full_disk_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise DistmodelsError(
+            "The disk is full. What was published before is untouched. Free some space (`distmodels prune` "
+            "removes old versions, and cache.dir moves the cache), then run the same command to resume."
+        ) from error
+
+
+@full_disk_explained()
 def run_stages(
     plan: Callable[[], Iterable[Stage]],
     cache: Cache,
@@ -42,10 +57,3 @@ def run_stages(
                 raise
             rebuilt.add(error.url)
             cache.discard(Location(error.url))
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            raise DistmodelsError(
-                "The disk is full. What was published before is untouched. Free some space (`distmodels prune` "
-                "removes old versions, and cache.dir moves the cache), then run the same command to resume."
-            ) from error

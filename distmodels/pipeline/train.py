@@ -1,16 +1,19 @@
 """A training run from outside: check what can be checked at once, take the lock, and run the plan if need be."""
 
-import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from distmodels.config import Config
-from distmodels.pipeline.stages import StageRunner, run_directly, run_stages
+from distmodels.pipeline import versions
+from distmodels.pipeline.stages import StageRunner, full_disk_explained, run_directly, run_stages
 from distmodels.progress import Progress
 from distmodels.storage.cache import Cache, digest
-from distmodels.storage.corpus import Corpus, find_corpus
+from distmodels.storage.corpus import Corpus
+from distmodels.storage.ledger import Records
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
+from distmodels.storage.memory import open_source
 from distmodels.storage.output import Output, claim
 
 
@@ -25,21 +28,22 @@ def cache_location(out: Location, config: Config) -> Location:
     return Location.of(config.cache.dir) / f"distmodels-{digest(out.url)}" if config.cache.dir else out / "cache"
 
 
-def open_corpus(source: Any, config: Config, outputs: list[Location]) -> Corpus:
-    """From a path, a URL, or data in memory."""
-    if isinstance(source, str | os.PathLike | Location):
-        return find_corpus(Location.of(source), outputs)
-    from distmodels.storage.memory import corpus_in_memory
-
-    return corpus_in_memory(source, config.input)
-
-
 def request_key(corpus: Corpus, config: Config) -> str:
     """Equal for two runs that would publish the same thing, judged without reading a file."""
     recipes = {name: config.recipe(name) for name in config.planned_models()}
-    return digest([file.fingerprint for file in corpus.files], recipes, config.input.identity())
+    return digest(
+        [file.fingerprint for file in corpus.files], recipes, config.input.identity(), config.report.identity()
+    )
 
 
+def is_published(output: Output, request: str) -> bool:
+    """Whether the current version came from this request, or was found since to be all that it would make."""
+    if (current := output.current()) is None:
+        return False
+    return request in (output.manifest()["keys"]["request"], Records(output, "unchanged").read().get(current))
+
+
+@full_disk_explained()
 def train(
     source: Any,
     out: Location,
@@ -50,13 +54,16 @@ def train(
 ) -> Outcome:
     progress = progress or Progress()
     output, cache = Output(out), Cache(cache_location(out, config))
-    corpus = open_corpus(source, config, [out, cache.root])
+    out.require_reachable()
+    corpus = open_source(source, config.input, [out, cache.root])
     request = request_key(corpus, config)
     claim(out, "run")
     with Lock(out) as lock:
-        current = output.current()
-        if current and not config.publish.fresh and output.manifest()["keys"]["request"] == request:
-            return Outcome(current, is_new=False)
+        if not config.publish.fresh:
+            if is_published(output, request):
+                output.link_current()
+                return Outcome(output.manifest()["version"], is_new=False)
+            versions.refuse_if_held(output, request)
 
         # Dask and numba take longer to import than a run with nothing to do takes in all.
         from distmodels.cluster.session import Cluster
@@ -68,7 +75,12 @@ def train(
                 run_stages(job.plan, cache, runner, progress, job.seconds)
             except BaseException:
                 cluster.disconnect()
-                if job.version:
-                    output.abandon(job.version.folder)
+                with suppress(Exception):  # the first failure is the one to report, and the next run tidies up
+                    lock.check()
+                    output.abandon()
                 raise
-        return Outcome(output.manifest()["version"], is_new=job.version is not None)
+        current = output.manifest()["version"]
+        if job.version is None:
+            Records(output, "unchanged").clear()
+            Records(output, "unchanged").set(current, request)
+        return Outcome(current, is_new=job.version is not None)

@@ -5,6 +5,8 @@ from typing import Any
 from distmodels.models.stored import StoredModels
 
 _N_NAMES = 3
+_N_EXAMPLES = 6
+_STILL = 0.001
 _STARTS = {"warm": "retrained from the previous version", "carried": "unchanged"}
 
 
@@ -41,10 +43,33 @@ def model_lines(manifest: dict[str, Any], models: StoredModels, name: str) -> li
     return lines
 
 
+def change_lines(manifest: dict[str, Any]) -> list[str]:
+    if not (changes := manifest["changes"]):
+        return []
+    lines = []
+    for kind in ("new", "lost"):
+        count, examples = changes[f"{kind}_terms"]["count"], changes[f"{kind}_terms"]["examples"][:_N_EXAMPLES]
+        if count:
+            lines.append(f"{count:,} {kind} term(s)" + (f": {', '.join(examples)}" if examples else ""))
+    for name, words in changes["moved_words"].items():
+        if moved := [word["term"] for word in words[:_N_EXAMPLES] if word["moved"] > _STILL]:
+            lines.append(f"{name} moved most: {', '.join(moved)}")
+    for name, groups in changes["groups"].items():
+        noun = "topic" if name == "lda" else "cluster"
+        lines.append(f"{sum(group['status'] == 'kept' for group in groups)} {noun}(s) keep their ids")
+        turned_over = [group for group in groups if group["status"] != "kept"]
+        lines += [
+            f"{group['status']} {noun} {group['id']}: {', '.join(group['top_terms'][:_N_EXAMPLES])}"
+            for group in turned_over[: 2 * _N_EXAMPLES]
+        ]
+    return lines
+
+
 def summary_lines(manifest: dict[str, Any], models: StoredModels) -> list[str]:
     sections = {
         "corpus": corpus_lines(manifest),
         **{name: model_lines(manifest, models, name) for name in manifest["models"]},
+        "changed": change_lines(manifest),
         "note": manifest["notes"],
         "seconds": [", ".join(f"{stage} {seconds:.1f}" for stage, seconds in manifest["seconds"].items())],
         "files": [models.folder.url],

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from xxhash import xxh3_128_digest
 
 from distmodels.errors import UserError
 from distmodels.storage.output import Output
@@ -11,21 +12,25 @@ from distmodels.storage.tables import read_table, write_table
 
 
 def term_ids(output: Output, terms: pa.Array) -> np.ndarray:
-    """Each term's lasting id. New terms are added for good, so that no id ever means two things. Needs the lock."""
+    """Each term's lasting id. New terms are added for good, so that no id ever means two things. Needs the lock.
+
+    Terms are listed by hash, so that one which is redacted later is not spelled here for ever.
+    """
     import pyarrow.compute as pc
 
     location = output.ledger / "terms.parquet"
-    known = pa.array([], terms.type)
+    hashes = pa.array(list(map(xxh3_128_digest, terms.cast(pa.large_binary()).to_pylist())), pa.binary(16))
+    known = hashes[:0]
     if location.exists():
-        known = read_table(location)["term"].combine_chunks().cast(terms.type)
+        known = read_table(location)["xxh3_128"].combine_chunks()
     elif output.versions():
         raise UserError(f"{location} is missing, so term ids could be reused. Restore it, or use a new folder.")
-    ids = pc.index_in(terms, value_set=known).fill_null(-1).to_numpy().astype(np.int32)
+    ids = pc.index_in(hashes, value_set=known).fill_null(-1).to_numpy().astype(np.int32)
     is_new = ids < 0
     if is_new.any():
         ids[is_new] = len(known) + np.arange(is_new.sum())
-        everything = pa.concat_arrays([known, terms.filter(is_new)])
-        write_table(location, pa.table({"term_id": np.arange(len(everything), dtype=np.int32), "term": everything}))
+        listed = pa.concat_arrays([known, hashes.filter(is_new)])
+        write_table(location, pa.table({"term_id": np.arange(len(listed), dtype=np.int32), "xxh3_128": listed}))
     return ids
 
 
@@ -48,3 +53,6 @@ class Records:
         if key in (records := self.read()):
             del records[key]
             self._location.write_json(records)
+
+    def clear(self) -> None:
+        self._location.remove()

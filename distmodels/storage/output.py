@@ -13,7 +13,7 @@ from distmodels.storage.location import Location
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-_UNFINISHED = ".unfinished"
+_UNFINISHED, _REMOVING = "unfinished.json", "removing.json"
 _VERSION_NAME = re.compile(r"\d{8}-\d{6}-\d{3}")
 _HARMLESS = {".DS_Store", ".gitkeep", ".gitignore", "lost+found", "Thumbs.db"}
 
@@ -90,6 +90,9 @@ class Output:
             )
         return manifest
 
+    def held_out_sample(self, version: str) -> Location:
+        return self.ledger / f"held-out-{version}.parquet"
+
     def begin_version(self) -> Location:
         """A folder for a new version, whose name sorts last even if the clock has been set back. Needs the lock."""
         earlier = self.started_versions()
@@ -97,24 +100,48 @@ class Output:
         if earlier:
             last = datetime.strptime(earlier[-1].name, "%Y%m%d-%H%M%S-%f").replace(tzinfo=UTC)
             moment = max(moment, last.timestamp() + 0.002)
-        for folder in earlier:
-            self.abandon(folder)
-        folder = self.folder(datetime.fromtimestamp(moment, UTC).strftime("%Y%m%d-%H%M%S-%f")[:-3])
-        (folder / _UNFINISHED).create(b"")
-        return folder
+        self.clear_leftovers()
+        version = datetime.fromtimestamp(moment, UTC).strftime("%Y%m%d-%H%M%S-%f")[:-3]
+        (self.ledger / _UNFINISHED).write_json(version)
+        return self.folder(version)
 
-    def abandon(self, folder: Location) -> None:
-        """Remove a version if it was never finished."""
-        if (folder / _UNFINISHED).exists() and not (folder / MANIFEST).exists():
-            for child in folder.children():
-                if child.name != _UNFINISHED:
-                    child.remove()
-            folder.remove()
+    def abandon(self) -> None:
+        """Remove the version that was begun, unless it was finished. The note of it stays: a task may write on."""
+        if (self.ledger / _UNFINISHED).exists():
+            version = (self.ledger / _UNFINISHED).read_json()
+            if _VERSION_NAME.fullmatch(version) and not (self.folder(version) / MANIFEST).exists():
+                self.folder(version).remove()
+                self.held_out_sample(version).remove()
+
+    def clear_leftovers(self) -> None:
+        """Finish what a killed run or prune left half done. Needs the lock."""
+        self.abandon()
+        (self.ledger / _UNFINISHED).remove()
+        if (self.ledger / _REMOVING).exists():
+            self._finish_removal(**(self.ledger / _REMOVING).read_json())
 
     def finish_version(self, folder: Location, manifest: dict[str, Any]) -> None:
-        files = [name for name in folder.files() if name != _UNFINISHED]
-        (folder / MANIFEST).write_json({"format_version": FORMAT_VERSION, **manifest, "files": files})
-        (folder / _UNFINISHED).remove()
+        folder.remove_unfinished()
+        (folder / MANIFEST).write_json({"format_version": FORMAT_VERSION, **manifest, "files": folder.files()})
+        (self.ledger / _UNFINISHED).remove()
+
+    def remove_version(self, version: str) -> None:
+        """Delete the files that its manifest lists, and no others. Needs the lock."""
+        removal = {"version": version, "files": self.manifest(version)["files"]}
+        with suppress(OSError):  # pruning must work on a full disk
+            (self.ledger / _REMOVING).write_json(removal)
+        self._finish_removal(**removal)
+
+    def _finish_removal(self, version: str, files: list[str]) -> None:
+        folder = self.folder(version)
+        (folder / MANIFEST).remove()  # first, so that nobody opens half a version
+        for name in set(files) & set(folder.files()):
+            (folder / name).remove()
+        for path, _, _ in os.walk(folder.url, topdown=False) if folder.is_local else ():
+            with suppress(OSError):  # it holds someone else's file
+                os.rmdir(path)
+        self.held_out_sample(version).remove()
+        (self.ledger / _REMOVING).remove()
 
     def point_to(self, version: str) -> None:
         replaced = self.current()

@@ -3,8 +3,9 @@ import numpy as np
 from distmodels.kernels import swivel as kernels
 from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.lanes import aligned_zeros, padded
+from distmodels.kernels.tiles import Side
 from distmodels.models.swivel.settings import SwivelSettings
-from distmodels.models.tiled import Method, fit_tiled
+from distmodels.models.tiled import Method, chance_offsets, fit_tiled
 from distmodels.models.training import Fitted, Training
 
 # An empty cell's gradient is about R × C / D for rare pairs and levels off for common ones.
@@ -19,11 +20,10 @@ class SwivelTrainer:
         self._settings = settings
         self._slopes = [aligned_zeros((n_rows, padded(settings.dim))) for n_rows in (kernels.CHUNK, tile_size)]
 
-    def train_tile(self, cells: Csr, rows: kernels.Side, columns: kernels.Side, seed: int) -> float:
+    def train_tile(self, cells: Csr, rows: Side, columns: Side, pace: float, seed: int) -> float:
         settings, (row_slopes, column_slopes) = self._settings, self._slopes
-        return kernels.train_tile(
-            cells, rows, columns, row_slopes, column_slopes, settings.dim, settings.learning_rate, seed
-        )
+        rate, decay = pace * settings.learning_rate, pace * settings.weight_decay
+        return kernels.train_tile(cells, rows, columns, row_slopes, column_slopes, settings.dim, rate, decay, seed)
 
 
 def importances(totals: np.ndarray, n_pairs: float) -> np.ndarray:
@@ -46,8 +46,7 @@ def importances(totals: np.ndarray, n_pairs: float) -> np.ndarray:
 
 
 def term_facts(totals: np.ndarray, n_pairs: float) -> np.ndarray:
-    offsets = np.log(np.where(totals > 0, totals, 1)) - np.log(totals.sum()) / 2
-    return np.stack([offsets, importances(totals, n_pairs)], axis=1).astype(np.float32)
+    return np.stack([chance_offsets(totals), importances(totals, n_pairs)], axis=1).astype(np.float32)
 
 
 def fit(training: Training[SwivelSettings]) -> Fitted:
@@ -57,9 +56,8 @@ def fit(training: Training[SwivelSettings]) -> Fitted:
     method = Method(
         SwivelTrainer,
         term_facts(matrix.totals, n_pairs),
-        first_scalars=(0.1,),
-        kept_scalars=(0.9,),
-        spread=0.1,
+        first_scalars=(10,),
+        spread=settings.dim**-0.5,
         usual_updates=160,
         epoch_seconds=6 * padded(settings.dim) * (n_pairs + _OBSERVED_COST * sum(matrix.block_cells)) / _FLOP_A_SECOND,
     )

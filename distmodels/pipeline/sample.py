@@ -1,0 +1,53 @@
+"""A few of a version's held-out documents, kept so that the next version can be scored on the same ones.
+
+They are bags of term ids, with no order and no document id, and they stay in the ledger rather than in the version.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from distmodels.cluster.session import Cluster
+from distmodels.matrices.corpus import CorpusMatrices
+from distmodels.matrices.held_out import held_out_share, is_held_out
+from distmodels.matrices.shards import Shard
+from distmodels.matrices.vocabulary import Vocabulary
+from distmodels.models.bayes.infer import labels_of
+from distmodels.storage.columns import LABEL
+from distmodels.text.analyzer import Analyzer
+
+_MOST_DOCS = 400
+_MOST_TOKENS = 300
+_LEAST_SHARDS = 4
+_SCHEMA = pa.schema({"term_ids": pa.list_(pa.int32()), "label": pa.string()})
+
+
+def _sample_shard(shard: Shard, analyzer: Analyzer, vocabulary: Vocabulary, n_docs: int, most: int) -> list[Any]:
+    words = analyzer.words(shard.tokens())
+    hashes = words.document_hashes()
+    held = np.flatnonzero(is_held_out(hashes, n_docs))
+    held = held[np.unique(hashes[held], return_index=True)[1][:most]]
+    labels = labels_of(shard.rows()).take(held).to_pylist() if LABEL in shard.schema.names else [None] * len(held)
+    texts = [words.ids[words.offsets[doc] : words.offsets[doc + 1]][:_MOST_TOKENS] for doc in held]
+    used, places = np.unique(np.concatenate([np.zeros(0, np.uint32), *texts]), return_inverse=True)
+    ids = np.append(vocabulary.term_ids, -1)[vocabulary.positions_of(words.terms.take(used))][places]
+    bags = np.split(ids, np.cumsum([len(text) for text in texts], dtype=np.int64))[:-1]
+    return [
+        {"term_ids": np.sort(bag[bag >= 0]), "label": None if label is None else str(label)}
+        for bag, label in zip(bags, labels, strict=True)
+    ]
+
+
+def held_out_sample(cluster: Cluster, corpus: CorpusMatrices, vocabulary: Vocabulary) -> pa.Table:
+    """From evenly spaced shards, as few as will do."""
+    n_docs, shards = corpus.n_training_docs, corpus.shards
+    n_held = held_out_share(n_docs) * n_docs
+    if not n_held:
+        return _SCHEMA.empty_table()
+    n_shards = min(len(shards), max(_LEAST_SHARDS, math.ceil(len(shards) * _MOST_DOCS / n_held)))
+    chosen = [shards[number * len(shards) // n_shards] for number in range(n_shards)]
+    shared = cluster.share(corpus.analyzer), cluster.share(vocabulary)
+    parts = cluster.map(_sample_shard, chosen, *shared, n_docs, math.ceil(2 * _MOST_DOCS / n_shards))
+    return pa.Table.from_pylist([row for part in parts for row in part], _SCHEMA)

@@ -1,0 +1,112 @@
+"""Looking after an output's versions: which are held back or pinned, which is current, and which can go.
+
+Whatever changes anything here needs the output's lock.
+"""
+
+import shlex
+from typing import Any
+
+from distmodels.errors import HeldBackError, UserError
+from distmodels.storage.ledger import Records
+from distmodels.storage.output import Output
+
+_ROLLED_BACK = "it was rolled back"
+
+
+def held_back(output: Output, version: str, reasons: list[str]) -> HeldBackError:
+    remedy = f"To accept it: distmodels rollback {shlex.quote(output.root.url)} {version}"
+    if version not in output.versions():
+        remedy = "It has been pruned since; --fresh trains it again."
+    message = f"Version {version} is held back, and {output.current()} stays current: {'; '.join(reasons)}. {remedy}"
+    return HeldBackError(message, version)
+
+
+def hold(output: Output, manifest: dict[str, Any], reasons: list[str]) -> None:
+    keys = [manifest["keys"]["request"], manifest["keys"]["content"]]
+    Records(output, "holds").set(manifest["version"], {"reasons": reasons, "keys": keys})
+
+
+def refuse_if_held(output: Output, key: str) -> None:
+    """Stop a run that would only make a held version again. `key` is a manifest's request or content key."""
+    for version, record in sorted(Records(output, "holds").read().items(), reverse=True):
+        if key in record["keys"]:
+            raise held_back(output, version, record["reasons"])
+
+
+def publish(output: Output, version: str) -> None:
+    """Make a new version current. Earlier holds were relative to the one that it replaces."""
+    output.point_to(version)
+    Records(output, "holds").clear()
+
+
+def describe(output: Output) -> list[dict[str, Any]]:
+    """Every version, oldest first."""
+    current, holds, pins = output.current(), Records(output, "holds").read(), Records(output, "pins").read()
+    described = []
+    for version in output.versions():
+        manifest = output.manifest(version)
+        reasons = [] if version == current else holds.get(version, {}).get("reasons", manifest["held"])
+        status = "rolled back" if reasons == [_ROLLED_BACK] else "held" if reasons else "earlier"
+        described.append(
+            {
+                "version": version,
+                "status": "current" if version == current else status,
+                "pinned": version in pins,
+                "reasons": reasons,
+                "created": manifest["created"],
+                "parent": manifest["parent"],
+                "models": list(manifest["models"]),
+                "documents": manifest["statistics"]["documents"],
+                "terms": manifest["statistics"]["terms"],
+            }
+        )
+    return described
+
+
+def _before_current(output: Output) -> str:
+    manifest, versions = output.manifest(), output.versions()
+    if manifest["previous"] in versions:
+        return manifest["previous"]
+    for version in reversed(versions):
+        if version < manifest["version"] and not output.manifest(version)["held"]:
+            return version
+    raise UserError(f"{output.root} has no version before the current one, {manifest['version']}, to roll back to.")
+
+
+def roll_back(output: Output, version: str | None) -> str:
+    """Make a version current: by default, the one before. Naming a held version accepts it."""
+    target = output.manifest(version or _before_current(output))
+    if missing := sorted(set(target["files"]) - set(output.folder(target["version"]).files())):
+        raise UserError(f"Version {target['version']} has lost {missing[0]}. Restore it, or choose another version.")
+    holds = Records(output, "holds")
+    for later in output.versions():
+        if later > target["version"] and later not in holds.read():
+            hold(output, output.manifest(later), [_ROLLED_BACK])
+    if target["version"] != output.current():
+        output.point_to(target["version"])
+    holds.discard(target["version"])
+    return target["version"]
+
+
+def set_pinned(output: Output, version: str, pinned: bool) -> None:
+    output.manifest(version)
+    pins = Records(output, "pins")
+    if pinned:
+        pins.set(version, True)
+    else:
+        pins.discard(version)
+
+
+def prunable(output: Output, keep: int) -> list[str]:
+    """All but the newest `keep`, the current one, the one that it replaced (a reader may be in it) and the pinned."""
+    pointer, versions = output.pointer() or {}, output.versions()
+    protected = {pointer.get("version"), pointer.get("replaced"), *Records(output, "pins").read()}
+    return [version for version in versions[: max(0, len(versions) - keep)] if version not in protected]
+
+
+def prune(output: Output, keep: int) -> list[str]:
+    output.clear_leftovers()
+    versions = prunable(output, keep)
+    for version in versions:
+        output.remove_version(version)
+    return versions
