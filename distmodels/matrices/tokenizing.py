@@ -21,8 +21,10 @@ def piece_name(key: str, first_row: int) -> str:
     return f"{key}-{first_row}.arrays"
 
 
-def _write_piece(file: InputFile, chunk: Chunk, analyzer: Analyzer, location: Location) -> dict[str, Any]:
-    tokens, rows = analyzer.tokenize(chunk.text), analyzer.cleaned_rows(chunk.rows)
+def _write_piece(
+    file: InputFile, columns: Columns, chunk: Chunk, analyzer: Analyzer, location: Location
+) -> dict[str, Any]:
+    tokens, rows = analyzer.tokenize(chunk.text), analyzer.cleaned_rows(chunk.rows, is_numbered=ID not in columns.kept)
     content, lengths = tokens.to_arrays(), np.diff(tokens.offsets)
     save_arrays(location, content | {"rows": rows})
     labels = {LABEL} & set(rows.column_names)
@@ -49,7 +51,7 @@ def tokenize_jobs(jobs: list[Job], analyzer: Analyzer, folder: Location, toleran
     for key, file, columns, span in jobs:
         try:
             pieces = [
-                _write_piece(file, chunk, analyzer, folder / piece_name(key, chunk.first_row))
+                _write_piece(file, columns, chunk, analyzer, folder / piece_name(key, chunk.first_row))
                 for chunk in read_chunks(file, columns, span)
             ]
             moves = span.settings.is_relative and span.reader == 0

@@ -5,40 +5,44 @@ from dataclasses import dataclass
 from typing import Any
 
 from distmodels.config import Config
+from distmodels.models import registry
 from distmodels.models.lda.plan import make_plan
 from distmodels.models.word2vec.schedule import make_schedule
 from distmodels.pipeline.sizing import Sizes
 
 # By stage: seconds on one core whatever the size, and CPU nanoseconds for each unit of `_work`.
 RATES = {
-    "start": (1.8, 0),
-    "tokens": (0.4, 11),  # a byte of text
-    "kiwi": (3.0, 7700),
+    "start": (1.5, 0),
+    "tokens": (0.6, 11),  # a byte of text
+    "kiwi": (3.5, 7000),
     "phrases": (0.2, 60),  # a token and pass
     "vocabulary": (0.1, 20),  # a token
-    "dtm": (0.05, 15),
-    "streams": (0.05, 6),
-    "cooccurrence": (0.1, 20),  # a token and place in its window
-    "dtm files": (0.02, 0),
-    "cooccurrence files": (0.05, 40),  # a cell
-    "lsa": (0.3, 5),  # a cell and axis
-    "ppmi": (0.3, 2),
-    "lda": (0.5, 10),  # a cell, pass and topic
-    "swivel": (0.5, 0.06),  # a cell, epoch and axis
-    "glove": (0.5, 0.15),
-    "word2vec": (0.5, 6),  # a token, epoch and axis
-    "sif": (0.1, 0.5),  # a cell and axis
-    "bayes": (0.1, 40),  # a token
-    "clusters": (2.0, 3),  # a document, cluster and axis
-    "documents": (0.1, 1.5),  # a cell and axis
-    "checks": (0.1, 0),
-    "report": (2.0, 0),
+    "dtm": (0.05, 20),
+    "streams": (0.03, 15),
+    "cooccurrence": (0.05, 20),  # a token and place in its window
+    "dtm files": (0.01, 0),
+    "cooccurrence files": (0.03, 60),  # a cell
+    "lsa": (0.15, 3.5),  # a cell and axis
+    "ppmi": (0.1, 3),
+    "lda": (0.3, 1.8),  # a cell, pass and topic
+    "swivel": (0.2, 0.1),  # a cell, epoch and axis
+    "glove": (0.2, 0.3),
+    "word2vec": (0.3, 2.2),  # a token, epoch and axis
+    "sif": (0.05, 0.6),  # a cell and axis
+    "bayes": (0.05, 50),  # a token
+    "clusters": (2.0, 6.5),  # a document, cluster and axis
+    "documents": (0.05, 1.3),  # a cell and axis
+    "checks": (0.03, 10),
+    "report": (0.5, 0),
     "publish": (0.02, 0),
 }
 _SPEED_UP_POWER = 0.85  # n workers are n to this power times as fast as one
-_BASE_BYTES, _KIWI_BYTES = 350e6, 600e6  # of a process
+_BASE_BYTES, _KIWI_BYTES = 400e6, 600e6  # of a process
 _TOPIC_SHARE = 0.65  # of the cells, those that are neither stop words nor rare
-_CELL_BYTES, _PAIR_BYTES = 8, 6
+_CELL_BYTES, _PAIR_BYTES = 8, 7
+_SPARE_AXES = 16  # what a cell costs besides its vectors' arithmetic
+_WORD_TABLES = {"lsa": 1, "lda": 2, "ppmi": 2, "swivel": 3, "glove": 3, "word2vec": 3}  # published, or kept as state
+_DOCUMENT_VECTORS = ("lsa", "lda", "sif")
 
 
 @dataclass(frozen=True)
@@ -56,63 +60,58 @@ def _width(config: Config, name: str | None) -> int:
     return max(settings.topic_counts) if name == "lda" else getattr(settings, "dim", 16)
 
 
-def _described(config: Config) -> list[str]:
-    return [name for name in config.planned_models() if name in ("dtm", "lsa", "lda", "sif", "bayes", "clusters")]
-
-
-def _work(stage: str, sizes: Sizes, config: Config) -> float:
+def _training_work(name: str, settings: Any, sizes: Sizes, axes: int) -> float:
     cells, n_terms = _TOPIC_SHARE * sizes.cells, sizes.terms
-    axes = _width(config, stage) + 16 if stage in config.planned_models() else 0
-    match stage:
-        case "tokens" | "kiwi":
-            return sizes.text_bytes + 100 * sizes.documents
-        case "phrases":
-            return sizes.tokens * config.text.phrase_passes
-        case "vocabulary" | "dtm" | "bayes":
-            return sizes.tokens * config.text.ngrams**2
-        case "cooccurrence":
-            return sizes.tokens * config.cooccurrence.window
-        case "cooccurrence files":
-            return sizes.pairs
+    match name:
         case "lsa" | "ppmi":  # the passes over the matrix, and keeping the basis orthogonal
-            return axes * ((cells if stage == "lsa" else sizes.pairs) + 0.3 * n_terms * axes)
+            return axes * ((cells if name == "lsa" else sizes.pairs) + 0.3 * n_terms * axes)
         case "lda":
-            plan = make_plan(config.lda, math.ceil(sizes.documents), math.ceil(cells), n_terms, None)  # type: ignore[attr-defined]
-            n_topics = sum(count + 16 for count in config.settings_of("lda").topic_counts)  # type: ignore[attr-defined]
-            return cells * plan.n_steps * plan.n_repeats / plan.n_rounds * n_topics
-        case "swivel" | "glove":
-            tiled: Any = config.settings_of(stage)
-            if stage == "glove":
-                return axes * (tiled.epochs or 10) * sizes.pairs
-            n_met = n_terms if tiled.exact else min(n_terms, tiled.samples)
-            return axes * (tiled.epochs or 5) * (n_terms * n_met + 2 * sizes.pairs)
+            plan = make_plan(settings, math.ceil(sizes.documents), math.ceil(cells), n_terms, None)
+            n_passes = plan.n_steps * (1 if settings.method == "gibbs" else plan.n_repeats / plan.n_rounds)
+            return cells * n_passes * sum(n_topics + _SPARE_AXES for n_topics in settings.topic_counts)
+        case "swivel":
+            n_met = n_terms if settings.exact else min(n_terms, settings.samples)
+            return axes * (settings.epochs or 5) * (n_terms * n_met + 2 * sizes.pairs)
+        case "glove":
+            return axes * (settings.epochs or 10) * sizes.pairs
         case "word2vec":
-            settings: Any = config.settings_of(stage)
             epochs = make_schedule(settings, math.ceil(sizes.tokens), None, 0).epochs
             return axes * epochs * sizes.tokens * (settings.window + 5) / 15
         case "sif":
             return axes * sizes.cells
         case "clusters":
-            return axes * sizes.documents * config.settings_of(stage).k  # type: ignore[attr-defined]
-        case "documents":
-            return (cells + 10 * sizes.documents) * sum(_width(config, name) + 16 for name in _described(config))
+            return axes * sizes.documents * settings.k
     return sizes.tokens
 
 
-def _disk(stage: str, sizes: Sizes, config: Config) -> float:
-    if stage in config.planned_models() and stage not in ("dtm", "cooccurrence"):
-        n_tables = {"swivel": 3, "glove": 3, "word2vec": 3, "lda": 2}.get(stage, 1)
-        return 4 * n_tables * sizes.terms * _width(config, stage)
-    vector_bytes = sum(20 + 4 * _width(config, name) for name in _described(config))
+def _work(stage: str, sizes: Sizes, config: Config) -> float:
+    if stage in registry.SETTINGS:
+        return _training_work(stage, config.settings_of(stage), sizes, _width(config, stage) + _SPARE_AXES)
+    axes = sum(_width(config, name) + _SPARE_AXES for name in config.planned_models() if name in _DOCUMENT_VECTORS)
     return {
-        "tokens": 5 * sizes.tokens + 30 * sizes.documents,
-        "vocabulary": 70 * sizes.terms,
+        "tokens": sizes.text_bytes + 100 * sizes.documents,
+        "phrases": sizes.tokens * config.text.phrase_passes,
+        "vocabulary": sizes.tokens * config.text.ngrams**2,
+        "dtm": sizes.tokens * config.text.ngrams**2,
+        "cooccurrence": sizes.tokens * config.cooccurrence.window,
+        "cooccurrence files": sizes.pairs,
+        "documents": (_TOPIC_SHARE * sizes.cells + 10 * sizes.documents) * max(axes, _SPARE_AXES),
+    }.get(stage, sizes.tokens)
+
+
+def _disk(stage: str, sizes: Sizes, config: Config) -> float:
+    if stage in registry.SETTINGS:
+        return 4 * _WORD_TABLES.get(stage, 0.03) * sizes.terms * _width(config, stage)
+    row_bytes = sum(4 * _width(config, name) for name in config.planned_models() if name in _DOCUMENT_VECTORS)
+    return {
+        "tokens": 5 * sizes.tokens + 50 * sizes.documents,
+        "vocabulary": 100 * sizes.terms,
         "dtm": _CELL_BYTES * _TOPIC_SHARE * sizes.cells + 16 * sizes.documents,
         "dtm files": 4 * _TOPIC_SHARE * sizes.cells,
         "streams": 4 * sizes.tokens,
         "cooccurrence": _PAIR_BYTES * sizes.pairs,
         "cooccurrence files": _PAIR_BYTES * sizes.pairs,
-        "documents": vector_bytes * sizes.documents,
+        "documents": (30 + row_bytes) * sizes.documents,
         "report": 5e6,
     }.get(stage, 0)
 
@@ -121,7 +120,7 @@ def _memory(stage: str, sizes: Sizes, config: Config, n_workers: int) -> float:
     in_tasks = 8 * min(sizes.text_bytes, n_workers * config.input.piece_bytes)
     if stage == "cooccurrence":
         return in_tasks + min(16 * sizes.pairs, n_workers * 300e6)
-    if stage not in config.planned_models():
+    if stage not in registry.SETTINGS:
         return in_tasks
     needs = config.settings_of(stage).needs
     matrix = _PAIR_BYTES * sizes.pairs if "cooccurrence" in needs else _CELL_BYTES * sizes.cells

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from distmodels.cluster.local import local_size
 from distmodels.cluster.session import Cluster
@@ -38,7 +38,6 @@ class Step:
 
 @dataclass(frozen=True)
 class Estimate:
-    corpus: Corpus
     sizes: Sizes
     steps: list[Step]
     n_workers: int
@@ -97,7 +96,8 @@ def _after_tokens(
 def estimate(corpus: Corpus, output: Output, config: Config) -> Estimate:
     """Raises what the run itself would raise before it reads all of the text."""
     cache, analyzer = _ReadOnlyCache(cache_location(output.root, config)), Analyzer.from_settings(config.text)
-    store, skipped = PieceStore(cache.pieces, config.input, analyzer), cast(dict[str, str], {})
+    store = PieceStore(cache.pieces, config.input, analyzer)
+    skipped: dict[str, str] = {}
     check_language(corpus.files, config)
     unread = [file for unit in store.plan(corpus.files, skipped) for file in members_of(unit)]
     sizes = estimate_sizes(corpus.files, config, analyzer)
@@ -126,7 +126,7 @@ def estimate(corpus: Corpus, output: Output, config: Config) -> Estimate:
     costs = [step.cost for step in steps if step.cost]
     memory = idle_memory(config, n_workers) + max(cost.memory for cost in costs)
     seconds, disk = sum(cost.seconds for cost in costs), sum(cost.disk for cost in costs)
-    return Estimate(corpus, sizes, steps, n_workers, seconds, memory, disk, warnings)
+    return Estimate(sizes, steps, n_workers, seconds, memory, disk, warnings)
 
 
 def _rounded(number: float) -> str:
