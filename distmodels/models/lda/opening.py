@@ -30,7 +30,7 @@ def first_prior(n_topics: int) -> np.ndarray:
 
 def first_horizon(n_docs: int, n_tokens: float) -> float:
     """In tokens. It is short, so that the model turns over many times while the themes take shape."""
-    return min(n_tokens, max(min(0.025 * n_tokens, 100_000), 50 * n_tokens / n_docs))
+    return min(n_tokens, max(min(0.005 * n_tokens, 25_000), 50 * n_tokens / n_docs))
 
 
 class _Merger:
