@@ -33,7 +33,7 @@ def test_planted_themes_are_found_and_named(tmp_path, base):
     assert stored.column_names == ["id", "n_tokens", "cluster"]
     found = stored["cluster"].to_pylist()
     assert found == [id_of.get(label.replace("theme", "t")) for label in table["label"].to_pylist()]
-    assert model.transform(table["text"].to_pylist()[:9] + ["unheard"]).tolist() == [*found[:9], None]
+    assert model.transform([*table["text"].to_pylist()[:9], "unheard"]).tolist() == [*found[:9], None]
     assert [entry["share"] for entry in model.clusters()] == [found.count(number) / 600 for number in range(4)]
     assert pq.read_table(f"{run.folder}/clusters/clusters.parquet").to_pylist() == model.clusters(20)
 

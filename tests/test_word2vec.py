@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ import distmodels
 from distmodels.errors import UserError
 from distmodels.kernels import word2vec as kernels
 from distmodels.kernels.lanes import aligned_copy
+from distmodels.models.word2vec.balancing import balanced
 from distmodels.models.word2vec.merging import Update, merge
 from distmodels.models.word2vec.schedule import make_schedule
 from distmodels.models.word2vec.settings import Word2vecSettings
@@ -56,10 +59,7 @@ def test_steps_follow_the_gradient_by_finite_differences(is_cbow, dim, reach):
 
     for centre, (first, last) in enumerate(windows):
         contexts = np.delete(words[first:last], centre - first)
-
-        def loss(contexts=contexts, centre=centre):
-            return slow_loss(rows, columns, contexts, targets[centre], is_cbow)
-
+        loss = partial(slow_loss, rows, columns, contexts, targets[centre], is_cbow)
         if centre == 0:
             assert total == pytest.approx(loss(), rel=1e-4)
         rate = 0.1 - 0.01 * centre
@@ -118,6 +118,16 @@ def test_merged_shards_land_where_one_would_on_a_quadratic_loss():
     shard = Update(np.arange(3), descent(visits), np.hstack([visits, visits**2]), axes * strengths @ axes.T, 1)
     merged = merge({"vectors": np.zeros((4, 3), np.float32)}, [shard] * 16)["vectors"]
     np.testing.assert_allclose(merged, np.vstack([descent(16 * visits), np.zeros(3)]), atol=1e-4)
+
+
+@pytest.mark.parametrize("n_terms", [4, 50])
+def test_balanced_vectors_are_the_halves_of_their_products_svd(n_terms):
+    rows, columns = np.random.default_rng(0).normal(1, 1, (2, n_terms, 6)).astype(np.float32)
+    left, values, right = np.linalg.svd((rows - rows.mean(axis=0)) @ (columns - columns.mean(axis=0)).T)
+    stretch = np.float32([1, 5, 1, 0.2, 1, 1])
+    rows, columns = balanced(rows * stretch, columns / stretch)
+    np.testing.assert_allclose(rows @ columns.T, left * values @ right, atol=1e-3)
+    np.testing.assert_allclose(rows @ rows.T, left * values @ left.T, atol=1e-3)
 
 
 @pytest.mark.parametrize("settings", [{}, {"shards": 12, "epochs": 30}, {"method": "cbow"}])

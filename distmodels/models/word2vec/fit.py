@@ -11,6 +11,7 @@ from distmodels.cluster.iterate import iterate
 from distmodels.errors import UserError
 from distmodels.kernels.lanes import aligned_copy
 from distmodels.models.training import Fitted, Training, word_vectors
+from distmodels.models.word2vec.balancing import balanced
 from distmodels.models.word2vec.merging import add_results, merge
 from distmodels.models.word2vec.schedule import make_schedule
 from distmodels.models.word2vec.settings import Word2vecSettings
@@ -73,6 +74,5 @@ def fit(training: Training[Word2vecSettings]) -> Fitted:
     rows, columns = (side["vectors"][:, : settings.dim].copy() for side in cluster.compute(model, report=False))
     metrics: dict[str, Any] = {"loss": history[-1]["loss"], "epochs": schedule.epochs, "shards": schedule.n_shards}
     state = {"positions": streams.positions, "rows": rows, "columns": columns}
-    # Most scores must be negative, so rows lean one way and columns the other. That says nothing about any word.
-    state["vectors"] = word_vectors(rows - rows.mean(axis=0), columns - columns.mean(axis=0), settings)
+    state["vectors"] = word_vectors(*balanced(rows, columns), settings)
     return Fitted(state, {"history": history, "metrics": metrics})
