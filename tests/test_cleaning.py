@@ -123,8 +123,11 @@ def test_a_planted_secret_appears_nowhere_in_the_output(tmp_path, redaction, as_
     corpus, out = leaky_corpus(tmp_path / "corpus", as_lists), tmp_path / "out"
     reading = {"label_column": "label", "carry": ["note"]}
     text = redaction | {"phrases": True, "ngrams": 2}
-    run = train_tiny(corpus, out, "dtm,lsa,bayes,clusters", input=reading, text=text, report={"enabled": True})
-    assert (out / "versions" / run.version / "report.html").exists()
+    run = train_tiny(
+        corpus, out, "dtm,lsa,lda,bayes,clusters", input=reading, text=text, lda={"topics": 4}, report={"enabled": True}
+    )
+    page = (out / "versions" / run.version / "report.html").read_text(encoding="utf-8")
+    assert "█ █" in page or r"\u2588 \u2588" in page
     assert stored_documents(run, "lsa")["note"][0].as_py() == "█ █ █ █ █"
     assert secrets_under(out) == set()
     texts = pq.read_table(corpus)["text"].to_pylist()

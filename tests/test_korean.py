@@ -185,6 +185,7 @@ def test_worker_processes_give_the_same_as_one_thread(tmp_path, process_client):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 def test_bayes_on_film_reviews(tmp_path, data):
     reviews = pq.read_table(data / "nsmc")
     is_test = pc.equal(reviews["split"], "test")

@@ -56,7 +56,9 @@ word = st.sampled_from(["a", "b", "c", "a_b", "é"])
 def test_phrases_are_joined_from_the_left(documents, passes):
     stored = tuple(tuple(map(list, zip(*sorted(phrases), strict=True))) for phrases in passes)
     tokens = Tokens.from_lists(pa.array(documents, pa.large_list(pa.string())))
-    joined = replace(analyzer_with(), phrases=stored).words(tokens)
+    analyzer = replace(analyzer_with(tokenizer="whitespace"), phrases=stored)
+    joined = analyzer.words(tokens)
+    assert [analyzer.query_terms(" ".join(words)) for words in documents] == joined.to_lists()
     for phrases in passes:
         documents = [slow_join(words, phrases) for words in documents]
     assert joined.to_lists() == documents
@@ -86,7 +88,7 @@ def test_planted_phrases_are_stored_and_cost_no_second_reading(tmp_path):
     assert run.manifest["statistics"]["files_read"] == 0
     assert learned(run) == [{("new", "york"), ("hong", "kong")}]
     reopened = distmodels.open(tmp_path / "out")["dtm"]
-    assert reopened.analyzer.words(reopened.read(["to NEW york"]).words).to_lists() == [["to", "new_york"]]
+    assert reopened.read(["to NEW york"]).words.to_lists() == [["to", "new_york"]]
     assert [reopened.analyzer.query_terms(query) for query in ("New York", "new_york")] == [["new_york"]] * 2
 
 

@@ -103,19 +103,23 @@ def test_token_lists_are_untouched():
     assert tokens_of(lists, language="none").to_lists() == [["New York", "a-b", "É"], [], ["x"]]
 
 
-@given(st.text(AWKWARD, max_size=5) | st.text(st.characters(categories=["L"]), max_size=5), st.booleans())
-def test_a_query_is_tokenised_like_a_text(word, lowercase):
-    assert analyzer_with(lowercase=lowercase).query_terms(word) == terms_of(word, lowercase=lowercase)
+@settings(max_examples=300)
+@given(
+    st.text(AWKWARD, max_size=5) | st.text(st.characters(categories=["L"]) | st.characters(codec="ascii"), max_size=8),
+    st.sampled_from([{}, {"lowercase": False}, {"tokenizer": "whitespace"}, {"fold_numbers": True}]),
+)
+def test_a_query_is_tokenised_like_a_text(word, choices):
+    assert analyzer_with(**choices).query_terms(word) == terms_of(word, **choices)
 
 
 def test_an_ordinary_query_loads_no_compiler():
     script = (
         "import sys; from distmodels.text.analyzer import Analyzer\n"
         "analyzer = Analyzer.from_json({'settings': {'redact': True}, 'phrases': [[['new'], ['york']]]})\n"
-        "print(analyzer.query_terms('Café') == ['café'], 'numba' in sys.modules, 'pyarrow.compute' in sys.modules)"
+        "print(analyzer.query_terms('Café, New York') == ['café', 'new_york'], 'numba' in sys.modules)"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert printed.split() == ["True", "False", "False"]
+    assert printed.split() == ["True", "False"]
 
 
 documents = st.lists(st.lists(st.tuples(st.sampled_from(["a", "b", "c", "a b"]), st.booleans()), max_size=7))

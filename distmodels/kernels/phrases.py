@@ -14,7 +14,7 @@ def neighbour_keys(words: np.ndarray, offsets: np.ndarray, n_words: int) -> np.n
         for at in range(offsets[doc], offsets[doc + 1] - 1):
             first, second = np.int64(words[at]), np.int64(words[at + 1])
             keys[np.uint64(n_keys)] = first * n_words + second
-            n_keys += (first < n_words) & (second < n_words)
+            n_keys += int((first < n_words) & (second < n_words))
     return keys[:n_keys]
 
 

@@ -161,11 +161,11 @@ def _intern_some(
     while done < len(ids) and 4 * n_terms < len(slots):
         n_batch = min(len(homes), len(ids) - done)
         for k in range(n_batch):
-            start = np.int64(edges[_U(2 * (done + k))])
+            start = int(np.int64(edges[_U(2 * (done + k))]))
             homes[k] = _hash(data, start, edges[_U(2 * (done + k) + 1)] - start, _U(0)) & mask
             prefetch(slots, homes[k])
         for k in range(n_batch):
-            start = np.int64(edges[_U(2 * done)])
+            start = int(np.int64(edges[_U(2 * done)]))
             length, slot = edges[_U(2 * done + 1)] - start, homes[k]
             while True:
                 entry = slots[slot]  # the term's id plus one, or 0 for a free slot

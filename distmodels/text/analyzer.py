@@ -3,6 +3,7 @@
 Most imports wait until they are needed, because loading numba takes longer than most queries.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -166,12 +167,19 @@ class Analyzer:
     def query_terms(self, word: str) -> list[str]:
         """The terms that a typed word stands for: `Cars` gives cars, `New York` new_york, and 강아지가 강아지.
 
-        One ordinary word is answered at once. Korean loads Kiwi, so first try whether `normalised(word)` is a term.
+        Ordinary words are answered without numba. Korean loads Kiwi, so first try whether `normalised(word)` is a term.
         """
-        is_korean = self.settings.chosen_tokenizer == "kiwi"
-        if word.isalpha() and not is_korean and not any(map(is_unspaced, word)):
-            return [self.normalised(word)]
-        return self._terms_of([word])
+        tokenizer = self.settings.chosen_tokenizer
+        is_ordinary = all(c.isascii() or (c.isalpha() and not is_unspaced(c)) for c in word)
+        if tokenizer == "kiwi" or not is_ordinary or (self.settings.fold_numbers and re.search(r"\d", word)):
+            return self._terms_of([word])
+        terms = [self.normalised(run) for run in re.findall(r"[^\W_]+" if tokenizer == "words" else r"\S+", word)]
+        for firsts, seconds in self.phrases if len(terms) > 1 else ():
+            pairs = set(zip(firsts, seconds, strict=True))
+            for at in range(len(terms) - 1):
+                if tuple(terms[at : at + 2]) in pairs:
+                    terms[at : at + 2] = ["_".join(terms[at : at + 2])]
+        return terms
 
     def _terms_of(self, typed: Sequence[str]) -> list[str]:
         tokens = self.words(self._split(pa.array(typed, pa.large_string())))
