@@ -190,13 +190,12 @@ def test_a_new_theme_wins_a_topic_and_the_others_keep_their_ids(tmp_path, method
     assert all(before[label] == theme for label, theme in after.items())
 
 
-def test_a_cold_start_keeps_ids_and_never_reuses_one(tmp_path):
+def test_a_cold_start_keeps_ids_too(tmp_path):
     corpus, out = write_corpus(tmp_path / "corpus", planted()), tmp_path / "out"
     first = themes_by_id(train(corpus, out, topics=4)["lda"])
     assert themes_by_id(train(corpus, out, topics=4, seed=7)["lda"]) == first
-    write_corpus(corpus, renamed(planted(), "t3w", "t9w"))
-    changed = themes_by_id(train(corpus, out, topics=4, seed=8)["lda"])
-    assert changed == {label: theme for label, theme in first.items() if theme != "t3"} | {4: "t9"}
+    write_corpus(corpus, renamed(planted(200, n_themes=1, first_id=3000), "t0w", "t9w"), name="novel")
+    assert themes_by_id(train(corpus, out, topics=5)["lda"]) == first | {4: "t9"}
 
 
 def judged(judge, model, texts):

@@ -35,6 +35,7 @@ _COLD_STARTS = 2
 _MOST_CHANGE = 0.5  # past this share of new or lost text, the old topics are no better a start than none
 _ENOUGH_HELD_OUT = 100
 _COHERENCE_CELLS = 4_000_000
+_IDLE = 0.02  # of an even share
 _SAME_TOPIC = 0.6  # Bhattacharyya coefficient; half of a topic has 0.71 with the whole
 
 
@@ -113,7 +114,7 @@ def _train(
 ) -> tuple[Arrays, list[float]]:
     """The model's arrays, and the loss at the opening and after each step."""
     cluster, settings = training.cluster, training.settings
-    horizon = first_horizon(blocks.n_docs, blocks.n_tokens)
+    horizon = first_horizon(blocks.n_docs, blocks.n_tokens, n_topics)
     course = Course(settings, plan, horizon, blocks.n_tokens, training.seed("steps"))
     is_gibbs = settings.method == "gibbs"
     state, losses = iterate(
@@ -138,6 +139,9 @@ def _labelled(arrays: Arrays, old: Arrays | None, first_free_id: int) -> Arrays:
     ids = (first_free_id + np.arange(n_topics)).astype(np.int32)
     if old is not None:
         similarity = np.sqrt(arrays["vectors"][old["here"]]).T @ np.sqrt(old["vectors"][old["there"]])
+        # A topic that the corpus has no use for drifts, and must not be reported as new every night.
+        is_idle = [totals < _IDLE * totals.mean() for totals in (arrays["totals"], old["totals"])]
+        similarity[np.ix_(*is_idle)] = similarity[np.ix_(*is_idle)].clip(_SAME_TOPIC + 0.01)
         ids = inherit_ids(similarity[order], old["ids"], _SAME_TOPIC, max(first_free_id, int(old["ids"].max()) + 1))
         old_columns = {label: column for column, label in enumerate(old["ids"][:n_topics].tolist())}
         columns = np.array([old_columns.get(label, -1) for label in ids.tolist()])

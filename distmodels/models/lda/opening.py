@@ -4,6 +4,7 @@ Learning only refines: it does not part two themes that share a topic. So both s
 merge the pairs that cost least. A cold start finds them on a sample, a warm start in the words that were added.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,9 @@ def first_prior(n_topics: int) -> np.ndarray:
     return np.full(n_topics, 0.8 / np.sqrt(n_topics))
 
 
-def first_horizon(n_docs: int, n_tokens: float) -> float:
-    """In tokens. It is short, so that the model turns over many times while the themes take shape."""
-    return min(n_tokens, max(min(0.005 * n_tokens, 25_000), 50 * n_tokens / n_docs))
+def first_horizon(n_docs: int, n_tokens: float, n_topics: int) -> float:
+    """In tokens. Short, so that the model turns over often while themes take shape, but a document for each topic."""
+    return min(n_tokens, max(min(0.005 * n_tokens, 25_000), max(50, n_topics) * n_tokens / n_docs))
 
 
 class _Merger:
@@ -46,7 +47,6 @@ class _Merger:
         self._roots = [np.sqrt(np.ascontiguousarray(view.T[:n_topics]).clip(1e-12)) for view in views]
         self._overlaps = [roots @ roots.T for roots in self._roots]
         self._masses = topics.totals[:n_topics] + 1e-9
-        self._topics = topics
         self.costs = self._costs(np.arange(n_topics))
 
     def _costs(self, rows: np.ndarray) -> np.ndarray:
@@ -57,6 +57,16 @@ class _Merger:
             costs *= (1 - overlaps[rows] / lengths[rows, None] / lengths).clip(0)
         costs[np.arange(len(rows)), rows] = np.inf
         return costs
+
+    def background(self) -> tuple[int, np.ndarray]:
+        """The topic (never the last) that tells documents apart least, and how it is spread among the others."""
+        usage = self._roots[1] ** 2
+        lengths = usage.sum(axis=0)
+        likeness = self._roots[1] @ np.sqrt(lengths) / np.sqrt(usage.sum(axis=1) * lengths.sum())
+        topic = int((self._masses * (1 - likeness))[:-1].argmin())
+        beside = usage @ (usage[topic] / lengths)
+        beside[topic] = 0
+        return topic, beside / beside.sum()
 
     def cheapest_groups(self, n_groups: int) -> np.ndarray:
         """Merge the cheapest pair until `n_groups` remain. Returns each topic's group."""
@@ -74,10 +84,10 @@ class _Merger:
         return np.unique(owners, return_inverse=True)[1]
 
 
-def _regroup(topics: Topics, groups: np.ndarray, term_counts: np.ndarray, prior: np.ndarray) -> Topics:
-    membership = np.zeros((len(topics.prior), padded(len(prior))), np.float32)
-    membership[np.arange(len(groups)), groups] = 1
-    counts = np.matmul(topics.counts, membership, out=aligned_zeros((len(term_counts), membership.shape[1])))
+def _regroup(topics: Topics, moves: np.ndarray, term_counts: np.ndarray, prior: np.ndarray) -> Topics:
+    """moves[i, j] is the share of topic i that goes to the new topic j."""
+    counts = aligned_zeros((len(term_counts), padded(len(prior))))
+    np.matmul(topics.counts[:, : len(moves)], aligned_copy(moves.astype(np.float32)), out=counts)
     return Topics.matching(counts, term_counts, topics.term_prior, prior)
 
 
@@ -118,7 +128,7 @@ def open_cold(
         wide.learn(sample, horizon, n_passes)
         wide = Topics.matching(wide.counts, term_counts, term_prior, wide.prior)
         groups = _Merger(wide, head(sample, _COMPARED_CELLS)).cheapest_groups(n_topics)
-        topics = _regroup(wide, groups, term_counts, first_prior(n_topics))
+        topics = _regroup(wide, np.eye(n_topics)[groups], term_counts, first_prior(n_topics))
         tries.append((topics.loss(*probe), topics))
     return min(tries, key=lambda found: found[0])
 
@@ -133,10 +143,26 @@ def _unexplained(old: Topics, term_counts: np.ndarray) -> np.ndarray:
     return (added - 2 * expected).clip(0)
 
 
+def _ways_to_make_room(merger: _Merger, totals: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """Moves that leave one topic fewer, with the gain that each must show. The last topic is the newcomer."""
+    n_topics = len(merger.costs) - 1
+    staying = np.eye(n_topics + 1, n_topics)
+    absorbing = staying.copy()
+    absorbing[-1] = staying[merger.costs[-1].argmin()]
+    yield absorbing, 0.0
+    pair = np.unravel_index(merger.costs[:-1, :-1].argmin(), (n_topics, n_topics))
+    smaller, larger = sorted(pair, key=lambda topic: totals[topic])
+    for gone, heirs in ((smaller, np.arange(n_topics + 1) == larger), merger.background()):
+        moves = staying.copy()
+        moves[-1] = staying[gone]
+        moves[gone] = heirs @ moves
+        yield moves, _LEAST_GAIN
+
+
 def open_warm(
     source: Any, term_counts: np.ndarray, probe: tuple[Arrays, Arrays], old: Topics, enough_held_out: bool
 ) -> Opening:
-    """The `old` topics, unless one for the added text predicts better at the price of merging two of them."""
+    """The `old` topics, unless one for the added text predicts better at the price of giving one up."""
     n_topics, term_prior = old.n_topics, old.term_prior
     prior = old.prior[:n_topics]
     novel = _unexplained(old, term_counts)
@@ -147,14 +173,9 @@ def open_warm(
     counts = aligned_copy(old.counts[:, :n_topics], padded(n_topics + 1))
     counts[:, n_topics] = novel
     wide = Topics.matching(counts, term_counts, term_prior, np.append(prior, prior.mean()))
-    costs = _Merger(wide, sample).costs
-    kept, gone = np.unravel_index(costs[:-1, :-1].argmin(), (n_topics, n_topics))
-    kept, gone = (kept, gone) if wide.totals[kept] >= wide.totals[gone] else (gone, kept)
-    absorbing, replacing = np.arange(n_topics + 1), np.arange(n_topics + 1)
-    absorbing[-1] = costs[-1].argmin()
-    replacing[[gone, -1]] = kept, gone
     scored = probe if enough_held_out else (sample, sample)
-    choices = [plain, *(_regroup(wide, groups, term_counts, prior) for groups in (absorbing, replacing))]
-    losses = np.array([topics.loss(*scored) for topics in choices])
-    best = int(np.argmin(losses + np.array([0, 0, _LEAST_GAIN])))
-    return float(losses[best]), choices[best]
+    best = plain.loss(*scored), plain
+    for moves, handicap in _ways_to_make_room(_Merger(wide, sample), wide.totals):
+        topics = _regroup(wide, moves, term_counts, prior)
+        best = min(best, (topics.loss(*scored) + handicap, topics), key=lambda found: found[0])
+    return best
