@@ -9,7 +9,7 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from distmodels.models.stored import StoredModels
 from distmodels.printable import plain
-from distmodels.report import summary
+from distmodels.report.summary import change_lines, summary_lines
 from distmodels.storage.cache import digest
 from distmodels.storage.location import Location
 from distmodels.storage.output import Output
@@ -43,7 +43,7 @@ def publish_lines(kind: str, folder: Location, title: str, lines: Iterable[str])
 
 def _topic_lines(topics: Location) -> list[str]:
     rows = read_table(topics).sort_by([("share", "descending")]).slice(0, _MAX_TOPICS).to_pylist()
-    return [f"{row['topic_id']:>4} {row['share']:6.1%}  {', '.join(row['terms'][:_TERMS_A_TOPIC])}" for row in rows]
+    return [f"{row['topic_id']:>4} {row['share']:6.1%}  {', '.join(row['top_terms'][:_TERMS_A_TOPIC])}" for row in rows]
 
 
 def publish_version(out: Location, version: str, is_held: bool = False) -> None:
@@ -51,7 +51,7 @@ def publish_version(out: Location, version: str, is_held: bool = False) -> None:
     output = Output(out)
     manifest, folder = output.manifest(version), output.folder(version)
     title = f"Version {version}{', held back' if is_held else ''}"
-    publish_lines("summary", out, title, summary.summary_lines(manifest, StoredModels(folder)))
+    publish_lines("summary", out, title, summary_lines(manifest, StoredModels(folder)))
     metrics = [
         {"model": model, "metric": as_cell(name), "value": as_cell(value)}
         for model, measured in manifest["metrics"].items()
@@ -60,5 +60,5 @@ def publish_version(out: Location, version: str, is_held: bool = False) -> None:
     create_table_artifact(metrics, _key("metrics", out), f"Metrics of version {version}")
     if "lda" in manifest["models"]:
         publish_lines("topics", out, f"Topics of version {version}", _topic_lines(folder / "lda/topics.parquet"))
-    if changes := getattr(summary, "change_lines", lambda manifest: [])(manifest):
+    if changes := change_lines(manifest):
         publish_lines("changes", out, f"What changed in version {version}", changes)

@@ -10,6 +10,7 @@ from distmodels.flows.server import prefect_server
 from distmodels.flows.stages import FlowProgress, run_as_task
 from distmodels.pipeline.train import Outcome, train
 from distmodels.storage.location import Location, refuse_credentials
+from distmodels.storage.output import Output
 
 
 @flow(name="distmodels-train", persist_result=False)
@@ -25,7 +26,8 @@ def train_flow(corpus: Url, out: Url, config: WholeConfig = None) -> Outcome:
     try:
         outcome = train(corpus, location, config or Config(), progress=FlowProgress(), runner=run_as_task)
     except HeldBackError as error:
-        publish_version(location, error.version, is_held=True)
+        if error.version in Output(location).versions():  # an earlier night's may have been pruned
+            publish_version(location, error.version, is_held=True)
         raise
     if outcome.is_new:
         publish_version(location, outcome.version)

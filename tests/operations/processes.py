@@ -25,11 +25,11 @@ def as_flags(settings):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={json.dumps(value)}")]
 
 
-def wait_until(condition, what="the condition"):
+def wait_until(condition, what="the condition", pause=0.1):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return result
 
 
@@ -112,6 +112,7 @@ class Watch:
             "WATCH_FOLDER": str(folder),
             "PREFECT_HOME": str(folder / "prefect"),
             "AWS_EC2_METADATA_DISABLED": "true",
+            "OPENBLAS_NUM_THREADS": "1",
         }
 
     def python(self, *args, env=None, prefix=(), cwd=None):

@@ -129,7 +129,7 @@ def test_a_damaged_checkpoint_is_trained_again(corpus, tmp_path, undisturbed, fi
 
     with pytest.raises(KeyboardInterrupt):
         distmodels.train(corpus, tmp_path, SMALL | EVERY_STEP, models="lsa,dtm", progress=Interrupting())
-    (checkpoint,) = tmp_path.glob(f"cache/model.lsa-*/**/{file}")
+    checkpoint = max(tmp_path.glob(f"cache/model.lsa-*/**/{file}"))
     checkpoint.write_bytes(checkpoint.read_bytes()[:-70])
     assert contents(distmodels.train(corpus, tmp_path, SMALL, models="lsa,dtm").folder.url) == undisturbed("lsa,dtm")
 

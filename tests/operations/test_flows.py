@@ -78,7 +78,7 @@ def test_only_what_waiting_could_cure_is_retried():
     assert may_pass(ClusterError("lost"))
     assert may_pass(ConnectionResetError())
     lasting = [UserError("bad"), DamagedCacheError("x"), PermissionError(), OSError(errno.ENOSPC, "full")]
-    assert not any(map(may_pass, [*lasting, HeldBackError.__new__(HeldBackError)]))
+    assert not any(map(may_pass, [*lasting, HeldBackError("worse", "version")]))
 
 
 @given(st.lists(MARKUP, min_size=1, max_size=4))

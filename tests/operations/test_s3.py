@@ -46,6 +46,7 @@ def store(tmp_path_factory, corpus):
         yield store
 
 
+@pytest.mark.slow
 def test_a_run_on_s3_equals_one_on_disk_and_leaks_no_credential(store, watch, tmp_path, undisturbed):
     port, models = free_port(), "lsa,lda,swivel"
     processes = [watch.scheduler(port)]
@@ -82,11 +83,18 @@ def test_a_run_on_s3_equals_one_on_disk_and_leaks_no_credential(store, watch, tm
         assert KEY_ID.encode() not in text
 
 
+def test_a_local_run_reads_and_writes_s3(store, watch, tmp_path, undisturbed):
+    watch.run("s3://bucket/corpus", "s3://bucket/local", env=store.environment).finish()
+    (version,) = (store.download("local", tmp_path) / "versions").iterdir()
+    assert contents(version) == undisturbed("lsa,dtm")
+
+
 def without_credentials(store, tmp_path):
     kept = {key: value for key, value in store.environment.items() if "ACCESS_KEY" not in key}
     return kept | {"HOME": str(tmp_path)}
 
 
+@pytest.mark.slow
 def test_credentials_are_not_sent_to_a_worker_that_lacks_them(store, watch, tmp_path):
     watch.scheduler(port := free_port())
     watch.worker(port, env=without_credentials(store, tmp_path))

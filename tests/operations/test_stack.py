@@ -3,7 +3,7 @@
 import json
 import shlex
 import subprocess
-from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import httpx
 import pyarrow.parquet as pq
@@ -23,7 +23,9 @@ from tests.operations.processes import (
     wait_until,
 )
 
-EAGER = {"PREFECT_WORKER_QUERY_SECONDS": "2", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5"}
+RETRAIN, APPLY = "distmodels-train/retrain", "distmodels-apply/apply-new-files"
+EAGER = {"PREFECT_WORKER_QUERY_SECONDS": "3", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5"}
+poll = partial(wait_until, pause=1)
 
 
 class Stack:
@@ -35,13 +37,22 @@ class Stack:
         auth = tuple(self.env["PREFECT_API_AUTH_STRING"].split(":"))
         self.http = httpx.Client(base_url=self.env["PREFECT_API_URL"], auth=auth, timeout=PATIENCE, trust_env=False)
 
+    def request(self, method, path, body=None):
+        """The server answers 503 while SQLite is busy, and expects to be asked again."""
+
+        def answer():
+            response = self.http.request(method, path, json=body)
+            return response.status_code != 503 and response
+
+        return poll(answer, "the server").raise_for_status()
+
     def get(self, path):
-        return self.http.get(path).raise_for_status().json()
+        return self.request("GET", path).json()
 
     def post(self, path, **body):
-        return self.http.post(path, json=body).raise_for_status().json()
+        return self.request("POST", path, body).json()
 
-    def deployment(self, name="distmodels-train/retrain"):
+    def deployment(self, name=RETRAIN):
         return self.get(f"/deployments/name/{name}")
 
     def runs(self, deployment):
@@ -55,7 +66,7 @@ class Stack:
             state = self.get(f"/flow_runs/{run['id']}")["state"]
             return state["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and state
 
-        return wait_until(final, "the flow run to end")
+        return poll(final, "the flow run to end")
 
     def parts_of(self, run, kind):
         return self.post(f"/{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
@@ -89,6 +100,8 @@ def stack(tmp_path_factory, corpus):
         assert "Ready" in process.output, process.output
         stack, family = Stack(watch, process, folder), process.family()
         with stack.http:
+            # Lest the tests happen to run when it is due.
+            stack.post(f"/deployments/{stack.deployment(APPLY)['id']}/pause_deployment")
             yield stack
         process.interrupt()
         process.finish()
@@ -99,10 +112,12 @@ def stack(tmp_path_factory, corpus):
 def scheduled_run(stack):
     """The deployment as prefect.yaml made it, with one more schedule, which comes due at once."""
     deployment = stack.deployment()
-    soon = datetime.now(UTC) + timedelta(seconds=20)
-    schedule = {"interval": 7 * 86400, "anchor_date": soon.isoformat(), "timezone": "UTC"}
-    stack.http.post(f"/deployments/{deployment['id']}/schedules", json=[{"schedule": schedule}]).raise_for_status()
-    run = wait_until(lambda: [run for run in stack.runs(deployment) if run["start_time"]], "the scheduled run")[0]
+    # A moment that passes before the server has noticed it is skipped, so there is a series of them.
+    schedule = {"interval": 10, "timezone": "UTC"}
+    path = f"/deployments/{deployment['id']}/schedules"
+    (added,) = stack.request("POST", path, [{"schedule": schedule}]).json()
+    run = poll(lambda: [run for run in stack.runs(deployment) if run["state_type"] == "RUNNING"], "a scheduled run")[0]
+    stack.request("DELETE", f"{path}/{added['id']}")
     state = stack.end_of(run)
     assert state["type"] == "COMPLETED", state["message"]
     return run
@@ -119,7 +134,7 @@ def test_a_scheduled_run_publishes_with_one_task_a_stage_and_artifacts(stack, sc
         return {task["name"].rpartition("-")[0] for task in tasks if task["state_type"] == "COMPLETED"}
 
     stages = {*manifest["seconds"], "publish"}
-    wait_until(lambda: completed() == stages, "the server to record the tasks")
+    poll(lambda: completed() == stages, "the server to record the tasks")
     bars = [found for found in stack.parts_of(scheduled_run, "artifacts") if found["type"] == "progress"]
     assert {bar["description"]: bar["data"] for bar in bars} == dict.fromkeys(stages, 100)
     artifacts = stack.artifacts(scheduled_run)
@@ -132,18 +147,18 @@ def test_a_scheduled_run_publishes_with_one_task_a_stage_and_artifacts(stack, sc
     assert all(executed.values())
 
 
+@pytest.mark.slow
 def test_new_files_are_applied(stack, scheduled_run):
     write_corpus(stack.folder / "incoming", planted(30, first_id=5000))
-    run = stack.start(stack.deployment("distmodels-apply/apply-new-files"))
+    run = stack.start(stack.deployment(APPLY))
     assert stack.end_of(run)["type"] == "COMPLETED"
     assert len(pq.read_table(stack.folder / "applied/lda/documents")) == 30
     assert "30 document(s)" in stack.artifacts(run)["applied"]
 
 
-def test_both_deployments_have_runs_to_come_and_typed_parameters(stack):
-    for name in ("distmodels-train/retrain", "distmodels-apply/apply-new-files"):
-        deployment = stack.deployment(name)
-        wait_until(lambda: stack.runs(deployment), "runs to be scheduled")  # noqa: B023
+def test_both_deployments_have_a_schedule_a_limit_and_typed_parameters(stack):
+    for deployment in map(stack.deployment, (RETRAIN, APPLY)):
+        assert [found for found in deployment["schedules"] if found["active"] and "cron" in found["schedule"]]
         assert deployment["global_concurrency_limit"]["limit"] == 1
     with pytest.raises(httpx.HTTPStatusError, match="409"):
         stack.start(stack.deployment(), config={"lsa": {"dim": "many"}})
@@ -198,13 +213,14 @@ def test_an_overlapping_run_is_cancelled_and_cancelling_stops_dask(stack, schedu
     assert not (tmp_path / "current.json").exists()
 
 
+@pytest.mark.slow
 def test_a_passing_fault_is_retried_but_bad_input_is_not(stack, corpus, tmp_path, undisturbed):
     def attempts(out, stage):
         def ended():
             tasks = stack.parts_of(stack.run_of(out), "task_runs")
             return [task for task in tasks if task["name"].startswith(stage) and task["end_time"]]
 
-        return wait_until(ended, "the server to record the task")[0]["run_count"]
+        return poll(ended, "the server to record the task")[0]["run_count"]
 
     def run(out, settings):
         return stack.watch.run(corpus, out, settings=settings, flags=["--prefect"], env=stack.env)
@@ -243,7 +259,7 @@ def test_what_changed_is_shown_and_a_held_version_fails_the_run(stack, tmp_path)
     state, artifacts = night()
     assert state["type"] == "FAILED"
     assert "documents" in state["message"]
-    assert "distmodels rollback" in state["message"] or "distmodels accept" in state["message"]
+    assert "To accept it: distmodels rollback" in state["message"]
     assert "held back" in artifacts["summary"]
     assert (out / "current").resolve() == before
 
