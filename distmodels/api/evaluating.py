@@ -8,16 +8,16 @@ from distmodels.errors import UserError
 from distmodels.evaluation.files import find_benchmarks, read_analogies, read_pairs
 from distmodels.evaluation.scores import Score
 from distmodels.evaluation.words import SharedWords
+from distmodels.models.base import WORD_MODELS
 from distmodels.storage.location import Location
 
 if TYPE_CHECKING:
     from distmodels.api.run import Run
 
-_WORD_MODELS = ("swivel", "word2vec", "glove", "ppmi", "lsa")
 _SUITED = {
-    "similarity": _WORD_MODELS,
-    "analogy": _WORD_MODELS,
-    "sts": ("sif", *_WORD_MODELS),
+    "similarity": WORD_MODELS,
+    "analogy": WORD_MODELS,
+    "sts": ("sif", *WORD_MODELS),
     "corpus": ("lda", "bayes"),
 }
 

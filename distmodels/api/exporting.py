@@ -100,8 +100,7 @@ def _targets(destination: Location, format: str) -> list[Location]:
     if format == "projector":
         return [destination / "vectors.tsv", destination / "metadata.tsv"]
     if format in ("mtx", "npz"):
-        stem = destination.name.removesuffix(f".{format}")
-        return [destination, destination.parent / f"{stem}.rows.txt", destination.parent / f"{stem}.columns.txt"]
+        return [destination, *(Location(f"{destination}.{side}.txt") for side in ("rows", "columns"))]
     return [destination]
 
 

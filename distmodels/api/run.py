@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import pyarrow as pa
 
 from distmodels.errors import UserError
+from distmodels.models.base import WORD_MODELS, WordModel
 from distmodels.models.stored import StoredModels
 from distmodels.storage.location import Location
 from distmodels.storage.output import Output
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from distmodels.api.questions import Hit
     from distmodels.evaluation.scores import Score
     from distmodels.matrices.settings import Weighting
-    from distmodels.models.base import WordModel
     from distmodels.models.bayes.infer import Bayes
     from distmodels.models.clusters.infer import Clusters
     from distmodels.models.lda.infer import Lda
@@ -28,7 +28,7 @@ Path = str | os.PathLike[str]
 
 # The models that have each thing. The first that a version holds answers, unless another is named.
 ABLE = {
-    "word vectors": ("swivel", "word2vec", "glove", "ppmi", "lsa", "lda"),
+    "word vectors": (*WORD_MODELS, "lda"),
     "document vectors": ("lsa", "sif", "lda"),
     "topics": ("lda", "clusters", "lsa", "bayes"),
     "term-to-document relevance": ("lsa",),
@@ -60,7 +60,7 @@ class Run:
     @overload
     def __getitem__(self, name: Literal["lda"]) -> "Lda": ...
     @overload
-    def __getitem__(self, name: Literal["swivel", "glove", "ppmi", "word2vec"]) -> "WordModel": ...
+    def __getitem__(self, name: Literal["swivel", "glove", "ppmi", "word2vec"]) -> WordModel: ...
     @overload
     def __getitem__(self, name: Literal["sif"]) -> "Sif": ...
     @overload

@@ -42,6 +42,8 @@ def _say_neighbours(model: "WordModel", asked: list[str], found: list[tuple[str,
         terms = [model.terms[row] for row in model.look_up(word)]
         if terms != [word.lower()] and terms != [word]:
             click.echo(plain(f'"{word}" is read as {" + ".join(terms)}'), err=True)
+    if not found:
+        click.echo(f"{model.name} has learned no neighbours for that.", err=True)
     if as_json:
         say_json([{"term": term, "score": cosine} for term, cosine in found])
     else:

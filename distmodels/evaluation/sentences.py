@@ -6,8 +6,9 @@ import numpy as np
 
 from distmodels.evaluation.files import Pair
 from distmodels.evaluation.scores import Score, spearman
+from distmodels.linalg.alignment import unit_rows
 from distmodels.matrices.documents import Documents, as_scipy, row_sums
-from distmodels.models.base import DocumentModel, Model, unit_rows
+from distmodels.models.base import DocumentModel, Model
 
 
 def _vectors(model: Model, documents: Documents) -> tuple[np.ndarray, np.ndarray]:

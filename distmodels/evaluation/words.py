@@ -44,7 +44,7 @@ class SharedWords:
     def _encode(self, items: Iterable[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the items whose words are all known, and which items those are."""
         rows = np.array([[self._row(word) for word in item] for item in items])
-        is_covered = (rows >= 0).all(axis=1)
+        is_covered = rows.min(axis=1) >= 0
         return rows[is_covered], is_covered
 
     def similarity(self, test: str, pairs: Sequence[Pair]) -> list[Score]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from distmodels.errors import UserError
+from distmodels.linalg.alignment import unit_rows
 from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models.spelling import nearest_spellings
 from distmodels.storage.location import Location
@@ -17,13 +18,9 @@ from distmodels.text.analyzer import Analyzer
 if TYPE_CHECKING:
     from distmodels.matrices.documents import Documents
 
+# Those whose word vectors are made for comparing words, the best for that first.
+WORD_MODELS = ("swivel", "word2vec", "glove", "ppmi", "lsa")
 _N_TELLING_CANDIDATES = 600
-
-
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """Each row at length one. A zero row stays zero, so its cosine with anything is 0."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return vectors / np.where(lengths > 0, lengths, 1)[:, None]
 
 
 def highest(scores: np.ndarray, n: int) -> np.ndarray:
@@ -71,8 +68,9 @@ class Model:
     @cached_property
     def terms(self) -> list[str]:
         # Not through own_vocabulary: Arrow's take imports pandas, which takes longer than answering a query.
-        everything = self.vocabulary.terms.to_pylist()
-        return [everything[position] for position in self.state["positions"].tolist()]
+        positions = self.state["positions"].tolist()
+        terms = self.vocabulary.terms[: max(positions, default=0) + 1].to_pylist()
+        return [terms[position] for position in positions]
 
     @cached_property
     def rows(self) -> dict[str, int]:
@@ -160,6 +158,8 @@ class WordModel(Model):
         return unit_rows(self.unit_vectors[list(rows)].mean(axis=0, keepdims=True))[0]
 
     def _nearest(self, direction: np.ndarray, left_out: list[int], n: int) -> list[tuple[str, float]]:
+        if not direction.any():  # a term that was never seen beside another may have no vector to speak of
+            return []
         cosines = (self.unit_vectors @ direction).clip(-1, 1)
         cosines[left_out] = -np.inf
         return [(self.terms[row], float(cosines[row])) for row in highest(cosines, n)]

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from distmodels.errors import UserError
-from distmodels.models.base import Model, highest, unit_rows
+from distmodels.linalg.alignment import unit_rows
+from distmodels.models.base import Model, highest
 from distmodels.storage.location import Location
 from distmodels.storage.tables import numbers, parquet_files, stream_batches, vector_matrix
 

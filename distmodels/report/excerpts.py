@@ -11,6 +11,7 @@ import pyarrow as pa
 from distmodels.errors import UserError
 from distmodels.models.ranking import Ranked
 from distmodels.storage.location import Location
+from distmodels.storage.snippets import find_texts
 from distmodels.storage.tables import SOURCES_KEY, read_metadata
 from distmodels.text.analyzer import Analyzer
 
@@ -24,9 +25,8 @@ def sources_of(file: Location) -> tuple[str, ...]:
 
 def cleaned_texts(manifest: dict[str, Any], analyzer: Analyzer, documents: Iterable[Ranked]) -> dict[Ranked, str]:
     """Whole texts, so that nothing which the analyzer takes out can survive by being cut in two."""
-    from distmodels.storage.snippets import find_texts
-
-    by_sources, sources, texts = defaultdict(list), cache(sources_of), {}
+    by_sources, sources = defaultdict(list), cache(sources_of)
+    texts: dict[Ranked, str] = {}
     for document in documents:
         by_sources[sources(document.file)].append(document)
     for names, group in by_sources.items():

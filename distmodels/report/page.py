@@ -61,7 +61,7 @@ def render_report(folder: Location, manifest: dict[str, Any]) -> str:
         corpus_name=manifest["corpus"].rpartition("/")[2],
         remarks=corpus_lines(manifest)[3:] + manifest["notes"],
         data=data,
-        concepts=models["lsa"].concepts(8, sections.N_CONCEPTS) if "lsa" in models else None,
+        concepts=sections.first_concepts(models["lsa"]) if "lsa" in models else None,
         clusters=models["clusters"].clusters(10) if "clusters" in models else None,
         classes=sections.largest_classes(models["bayes"]) if "bayes" in models else None,
         style=Markup(_asset("report.css")),

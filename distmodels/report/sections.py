@@ -1,19 +1,20 @@
 """The numbers behind the report's charts. Each is capped, whatever the size of the corpus or the model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from distmodels.matrices.vocabulary import Vocabulary
-from distmodels.models.base import WordModel, unit_rows
+from distmodels.models.base import WORD_MODELS, WordModel
 from distmodels.printable import plain
+from distmodels.storage.tables import read_table, stream_batches, vector_matrix
 
-N_CONCEPTS = 10
+_N_CONCEPTS = 10
 _N_POINTS = 300  # on a curve
 _N_WORDS, _N_NEIGHBOURS = 2000, 10
 _N_CLASSES = 40
-_MAPPED = ("swivel", "word2vec", "glove", "ppmi", "lsa")
 
 
 def shown(value: Any, length: int = 40) -> str:
@@ -50,9 +51,19 @@ def spectrum(lsa: Any) -> dict[str, Any]:
     return {"values": rounded(lsa.singular_values), "explained": rounded(np.cumsum(lsa.explained_variance_ratio))}
 
 
+def first_concepts(lsa: Any) -> list[dict[str, Any]]:
+    return read_table(lsa.folder / "components.parquet")[:_N_CONCEPTS].to_pylist()
+
+
+def _commonest(model: WordModel) -> WordModel:
+    """The model cut to its first words, without reading the others' vectors."""
+    vectors = vector_matrix(next(stream_batches(model.folder / "words.parquet", ["vector"], _N_WORDS))["vector"])
+    return replace(model, state={"positions": model.state["positions"][: len(vectors)], "vectors": vectors})
+
+
 def _word_map(model: WordModel) -> dict[str, Any]:
-    """The commonest words, with their neighbours among each other. The browser lays them out, from `x` and `y`."""
-    unit = unit_rows(model.vectors[:_N_WORDS])
+    """The words, with their neighbours among each other. The browser lays them out, from `x` and `y`."""
+    unit = model.unit_vectors
     cosines = unit @ unit.T
     np.fill_diagonal(cosines, -np.inf)
     everyone, nearest, closeness = np.arange(len(unit)), [], []
@@ -63,7 +74,7 @@ def _word_map(model: WordModel) -> dict[str, Any]:
     x, y = principal_plane(unit[:, :512]).T.round(3).tolist()
     return {
         "model": model.name,
-        "terms": [shown(term) for term in model.terms[:_N_WORDS]],
+        "terms": [shown(term) for term in model.terms],
         "first": model.rows[model.telling_words(1)[0]],
         "label_order": np.argsort(np.log(everyone + 100) / 3 - model.tellingness(_N_WORDS), kind="stable").tolist(),
         "x": x,
@@ -74,7 +85,8 @@ def _word_map(model: WordModel) -> dict[str, Any]:
 
 
 def word_maps(models: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return [_word_map(models[name]) for name in _MAPPED if name in models and len(models[name].terms) > 1]
+    mapped = (_commonest(models[name]) for name in WORD_MODELS if name in models)
+    return [_word_map(model) for model in mapped if len(model.vectors) > 1]
 
 
 def largest_classes(bayes: Any) -> list[dict[str, Any]]:

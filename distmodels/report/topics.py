@@ -46,7 +46,7 @@ def topic_section(lda: Any, manifest: dict[str, Any]) -> dict[str, Any]:
     texts, topics = cleaned_texts(manifest, lda.analyzer, quoted), []
     for number in np.argsort(-lda.shares, kind="stable").tolist():
         rows = _relevant_rows(by_topic[number], overall)
-        terms = [lda.terms[row] for row in rows]
+        terms = [lda.vocabulary.terms[position].as_py() for position in lda.state["positions"][rows].tolist()]
         documents = [
             {"id": shown(found.id, 60), "score": round(found.score, 3)}
             | ({"excerpt": shown(excerpt(texts[found], terms[:10], 280), 300)} if found in texts else {})

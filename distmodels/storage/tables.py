@@ -70,7 +70,9 @@ def parquet_files(folder: Location) -> list[Location]:
     return [child for child in folder.children() if child.name.endswith(".parquet")]
 
 
-def stream_batches(location: Location, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+def stream_batches(
+    location: Location, columns: Sequence[str] | None = None, n_rows: int | None = None
+) -> Iterator[pa.RecordBatch]:
     with location.open() as file:
         reader = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        yield from reader.iter_batches(BATCH_ROWS, columns=columns, use_threads=False)
+        yield from reader.iter_batches(n_rows or BATCH_ROWS, columns=columns, use_threads=False)

@@ -67,16 +67,18 @@ def test_matrices_read_back_with_their_labels(awkward, tmp_path, suffix, read, n
     matrix, rows, columns = awkward.dtm(weighting) if name == "dtm" else awkward.cooccurrence()
     assert np.array_equal(read(exported.files[0]).toarray().astype(matrix.dtype), matrix.toarray())
     for side, labels in (("rows", rows), ("columns", columns)):
-        assert lines_of(tmp_path / f"matrix.{side}.txt") == [exported.respelled.get(label, label) for label in labels]
+        assert lines_of(tmp_path / f"matrix.{suffix}.{side}.txt") == [
+            exported.respelled.get(label, label) for label in labels
+        ]
 
 
 def test_nothing_is_replaced_unasked(run, tmp_path):
-    (tmp_path / "dtm.rows.txt").write_text("mine")
-    with pytest.raises(UserError, match=r"dtm\.rows\.txt exists.*--overwrite"):
+    (tmp_path / "dtm.npz.rows.txt").write_text("mine")
+    with pytest.raises(UserError, match=r"dtm\.npz\.rows\.txt exists.*--overwrite"):
         run.export(tmp_path / "dtm.npz")
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("dtm.rows.txt", "mine")]
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("dtm.npz.rows.txt", "mine")]
     run.export(tmp_path / "dtm.npz", overwrite=True)
-    assert lines_of(tmp_path / "dtm.rows.txt")[0] == "doc0"
+    assert lines_of(tmp_path / "dtm.npz.rows.txt")[0] == "doc0"
     for inside in (run.folder / "lsa/words.parquet", run.out / "current/vectors.txt"):
         with pytest.raises(UserError, match="must not change"):
             run.export(inside, "word2vec", overwrite=True)

@@ -3,6 +3,7 @@ import re
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -12,7 +13,7 @@ from distmodels.report.page import render_report
 from tests.corpora import TINY, planted, write_corpus
 from tests.questions.conftest import HOSTILE, SECRET, SMALL
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 def data_in(html):
@@ -70,12 +71,14 @@ def test_the_page_works_offline(run, opened):
         topic_id = int(page.locator("tr[data-topic]").last.get_attribute("data-topic"))
         click_label(page, "#topic-map", str(topic_id))
         expect(page.locator("#topic-title")).to_contain_text(f"Topic {topic_id} ")
-        for relevance in (1, 0.3):
+        lda, column = run["lda"], ids.index(topic_id)
+        for relevance in (1, 0.3, 0):
             page.locator("#relevance").fill(str(relevance))
-            topic = next(
-                topic for topic in run.topics(n_terms=15, relevance=relevance) if topic["topic_id"] == topic_id
-            )
-            expect(page.locator("#topic-terms .ytick")).to_have_text(topic["top_terms"])
+            chances = lda.vectors[:, column]
+            scores = relevance * np.log(chances) + (1 - relevance) * np.log(chances / (lda.vectors @ lda.shares))
+            listed = [lda.rows[term] for term in page.locator("#topic-terms .ytick").all_text_contents()]
+            assert scores[listed] == pytest.approx(np.sort(scores)[::-1][:15], abs=1e-5)
+        topic = run.topics()[column]
         assert page.locator(".document small bdi").all_text_contents() == [hit["id"] for hit in topic["typical"]]
 
         page.locator("#word-search").fill("T2W5")
@@ -85,6 +88,17 @@ def test_the_page_works_offline(run, opened):
         page.locator("#word-search").fill("mmon39")
         page.locator("#neighbours button").click()
         expect(page.locator("#word-title")).to_contain_text("common39 neighbours")
+
+        page.locator("#word-map").scroll_into_view_if_needed()
+        box, labels = page.locator("#word-map").bounding_box(), page.locator("#word-map .textpoint text")
+        whole = labels.all_text_contents()
+        page.mouse.move(box["x"] + 5, box["y"] + 5)
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] - 5, steps=3)
+        page.mouse.up()
+        expect(labels).not_to_have_text(whole)
+        page.locator("#word-search").fill("common39")
+        expect(labels).to_have_text(whole)
 
 
 def test_corpus_text_stays_text_in_every_section(hostile, opened):

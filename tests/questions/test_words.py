@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import unicodedata
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -52,6 +53,15 @@ def test_a_query_goes_through_the_tokenizer(run):
     assert model.most_similar("T1W3!") == model.most_similar("t1w3")
     assert np.allclose(model.vector("t1w3, t1w4"), (model.vector("t1w3") + model.vector("t1w4")) / 2)
     assert not {"t1w3", "t1w4"} & dict(model.most_similar("t1w3, t1w4", 1000)).keys()
+
+
+def test_a_word_with_a_zero_vector_has_no_neighbours(run):
+    state = dict(run["ppmi"].state)
+    model = replace(
+        run["ppmi"], state=state | {"vectors": state["vectors"] * (np.arange(len(state["vectors"])) > 0)[:, None]}
+    )
+    assert model.most_similar(model.terms[0]) == []
+    assert dict(model.most_similar(model.terms[1], 1000))[model.terms[0]] == 0
 
 
 def test_nearest_spellings():

@@ -61,10 +61,10 @@ class Lsa(WordModel, DocumentModel):
         """The texts' weighted term rows as the first `rank` components see them: (n_texts, len(terms))."""
         return self.transform(texts)[:, :rank] @ self.components[:, :rank].T
 
-    def concepts(self, n_terms: int = 10, n_components: int | None = None) -> list[dict[str, Any]]:
+    def concepts(self, n_terms: int = 10) -> list[dict[str, Any]]:
         """For each component, its singular value and the terms that load on it most, in either direction."""
         concepts = []
-        for number, value in enumerate(self.singular_values[:n_components]):
+        for number, value in enumerate(self.singular_values):
             loadings = self.vectors[:, number] / np.float32(value)
             top = highest(np.abs(loadings), n_terms)
             concepts.append(

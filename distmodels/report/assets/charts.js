@@ -18,9 +18,10 @@ function element(tag, ...children) {
 // Labels go on numbered ticks, since Plotly would take "2020" for a number and merge labels that read alike.
 const labelled = (labels) => ({ tickvals: places(labels), ticktext: labels.map(asText), showgrid: false });
 const titled = (text) => ({ title: { text, standoff: 8 } });
+const counting = (text, numbers) => ({ ...titled(text), ...(Math.max(...numbers) - Math.min(...numbers) < 9 && { dtick: 1 }) });
 
 function draw(target, traces, { xaxis, yaxis, ...layout }) {
-  const axis = { gridcolor: LINE, zeroline: false, automargin: true, fixedrange: true };
+  const axis = { gridcolor: LINE, zeroline: false, automargin: true, fixedrange: true, ticklabelstandoff: 5 };
   return Plotly.react(target, traces, {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: INK },
     margin: { l: 10, r: 10, t: 10, b: 10 },
@@ -30,7 +31,7 @@ function draw(target, traces, { xaxis, yaxis, ...layout }) {
     xaxis: { ...axis, ...xaxis },
     yaxis: { ...axis, ...yaxis },
     ...layout,
-  }, { displayModeBar: false, responsive: true, showTips: false });
+  }, { displayModeBar: false, responsive: true, showTips: false, doubleClick: false });
 }
 
 const line = (x, y, more) => ({
@@ -52,17 +53,17 @@ function drawSpectrum({ values, explained }) {
     line(places(values), explained, { name: "variance explained so far", yaxis: "y2", line: { color: "#8794a1", dash: "dot" } }),
   ], {
     ...legendAbove,
-    xaxis: titled("component"),
+    xaxis: counting("component", places(values)),
     yaxis: { rangemode: "tozero" },
-    yaxis2: { overlaying: "y", side: "right", tickmode: "auto", tickformat: ".0%", rangemode: "tozero", showgrid: false, zeroline: false, automargin: true, fixedrange: true },
+    yaxis2: { overlaying: "y", side: "right", tickmode: "auto", tickformat: ".0%", rangemode: "tozero", showgrid: false, zeroline: false, ticklabelstandoff: 5, automargin: true, fixedrange: true },
   });
 }
 
 function drawConfusion({ labels, counts, totals }) {
-  const cell = Math.max(22, Math.min(70, 480 / labels.length));
+  const cell = Math.max(22, Math.min(100, 480 / labels.length));
   const room = 60 + 6.5 * Math.max(...labels.map((label) => label.length));
   const side = cell * labels.length + room;
-  Object.assign(byId("confusion").style, { height: `${side}px`, maxWidth: `${side + 4 * cell}px`, margin: "auto" });
+  Object.assign(byId("confusion").style, { height: `${side}px`, maxWidth: `${side + 30}px`, margin: "auto" });
   draw("confusion", [{
     type: "heatmap",
     z: counts.map((row, place) => row.map((count) => count / (totals[place] || 1))),
@@ -86,8 +87,8 @@ function drawCurves(curves) {
     return chart;
   });
   curves.forEach(({ x, y, unit, measure }, place) => draw(charts[place], [line(x, y)], {
-    xaxis: titled(unit),
-    yaxis: measure === "residual" ? { type: "log", dtick: 1, exponentformat: "power" } : {},
+    xaxis: counting(unit, x),
+    yaxis: measure === "residual" ? { type: "log", tickformat: ".1~g", nticks: 4 } : {},
   }));
 }
 
@@ -100,7 +101,7 @@ function drawSeconds(stages) {
   }], {
     margin: { l: 10, r: 50, t: 4, b: 4 },
     xaxis: { visible: false },
-    yaxis: { ...labelled(stages.map(([stage]) => stage)), autorange: "reversed", ticklabelstandoff: 6 },
+    yaxis: { ...labelled(stages.map(([stage]) => stage)), autorange: "reversed" },
   });
 }
 

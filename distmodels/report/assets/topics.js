@@ -42,7 +42,7 @@ function showTopics({ topics, n_terms: nTerms }) {
       ...legendAbove,
       barmode: "overlay",
       xaxis: titled("in 10,000 tokens"),
-      yaxis: { ...labelled(top.map((place) => terms[place])), autorange: "reversed", ticklabelstandoff: 6 },
+      yaxis: { ...labelled(top.map((place) => terms[place])), autorange: "reversed" },
     });
   }
 

@@ -51,16 +51,18 @@ function showWords(maps) {
     map.layout ??= layOut(map);
     const { x, y } = map.layout, ranges = view ?? [extent(x), extent(y)];
     const near = [chosen, ...map.neighbours[chosen]];
-    const named = new Set(legible([...near, ...map.label_order], map.layout, ranges));
-    const points = (words, marker, textfont) => ({
-      x: words.map((word) => x[word]), y: words.map((word) => y[word]), customdata: words, marker, textfont,
-      text: words.map((word) => (named.has(word) ? asText(map.terms[word]) : "")), textposition: "top center",
-      hovertext: words.map((word) => asText(map.terms[word])), hoverinfo: "text", mode: "markers+text",
-    });
+    const named = legible([...near, ...map.label_order], map.layout, ranges);
+    const at = (words) => ({ x: words.map((word) => x[word]), y: words.map((word) => y[word]), customdata: words });
+    const spelled = (words) => words.map((word) => asText(map.terms[word]));
+    const dots = (words, marker) => ({ ...at(words), mode: "markers", marker, hovertext: spelled(words), hoverinfo: "text" });
+    const labels = (words, textfont) => ({ ...at(words), mode: "text", text: spelled(words), textposition: "top center", textfont, hoverinfo: "skip" });
+    const isNear = (word) => near.includes(word), isFar = (word) => !isNear(word);
     const [xaxis, yaxis] = ranges.map((range) => ({ visible: false, fixedrange: false, range: [...range] }));
     return draw("word-map", [
-      points(places(x).filter((word) => !near.includes(word)), { color: PALE, size: 4 }, { size: 11, color: "#46525e" }),
-      points(near, { color: ORANGE, size: near.map((word) => (word === chosen ? 11 : 6)) }, { color: ORANGE, weight: 700 }),
+      dots(places(x).filter(isFar), { color: PALE, size: 4 }),
+      dots(near, { color: "#f0a36e", size: near.map((word) => (word === chosen ? 11 : 7)) }),
+      labels(named.filter(isFar), { size: 11, color: "#46525e" }),
+      labels(named.filter(isNear), { color: ORANGE, weight: 700 }),
     ], { xaxis, yaxis, margin: { l: 0, r: 0, t: 0, b: 0 } });
   }
 
@@ -92,8 +94,10 @@ function showWords(maps) {
   };
   choose(chosen).then((chart) => {
     chart.on("plotly_click", ({ points }) => choose(points[0].customdata));
+    chart.on("plotly_doubleclick", () => choose(chosen, true));
     chart.on("plotly_relayout", (change) => {
-      view = "xaxis.range[0]" in change || "yaxis.range[0]" in change ? [chart.layout.xaxis.range, chart.layout.yaxis.range] : null;
+      if (!("xaxis.range[0]" in change || "yaxis.range[0]" in change)) return;
+      view = [chart.layout.xaxis.range, chart.layout.yaxis.range];
       drawMap();
     });
   });
