@@ -39,3 +39,14 @@ def stored_documents(root, model):
 
 def vectors_of(table):
     return table["vector"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+
+
+def theme_of(term):
+    return term.partition("w")[0] if term.startswith("t") else None
+
+
+def neighbour_purity(model):
+    """The share of planted theme words whose nearest theme word is of the same theme."""
+    rows = [row for row, term in enumerate(model.terms) if theme_of(term)]
+    themes, unit = np.array([theme_of(model.terms[row]) for row in rows]), model.unit_vectors[rows]
+    return (themes[(unit @ unit.T - 2 * np.eye(len(rows))).argmax(axis=1)] == themes).mean()

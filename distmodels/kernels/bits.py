@@ -6,9 +6,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from distmodels.kernels.jit import inlined
+from distmodels.kernels.jit import inlined, intrinsic
 from distmodels.kernels.lanes import address
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,3 +21,8 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a small helper into each kernel that calls it."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def intrinsic(function: Callable[..., Any]) -> Any:
+    """Define an operation by the LLVM code that it generates. Callers do not pass the first argument."""
+    return numba.extending.intrinsic(function)

@@ -12,9 +12,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
-from distmodels.kernels.jit import inlined
+from distmodels.kernels.jit import inlined, intrinsic
 
 LANES = 16
 _CACHE_LINE = 64

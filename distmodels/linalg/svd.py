@@ -12,6 +12,7 @@ from distmodels.cluster.session import Cluster
 from distmodels.errors import UserError
 from distmodels.kernels.sparse import BLOCK
 from distmodels.linalg import lanczos
+from distmodels.linalg.sizes import basis_blocks
 from distmodels.storage.arrays import Arrays
 from distmodels.storage.location import Location
 
@@ -36,17 +37,6 @@ class Decomposition:
     history: list[dict[str, float]]
 
 
-def _basis_blocks(rank: int) -> tuple[int, int]:
-    """How many blocks the basis may hold, and how many of them a restart keeps."""
-    kept = -(-3 * rank // 2 // BLOCK) + 1
-    return max(3 * kept, 2 * rank // BLOCK + 2) + 2, kept
-
-
-def memory_needed(n_columns: int, rank: int) -> int:
-    most, kept = _basis_blocks(rank)
-    return 4 * n_columns * min((most + kept + 12) * BLOCK, 8 * n_columns)
-
-
 def _residual(newest: Arrays) -> float | None:
     return float(newest["residual"]) if np.isfinite(newest["residual"]) else None
 
@@ -54,7 +44,7 @@ def _residual(newest: Arrays) -> float | None:
 def _krylov(
     cluster: Cluster, groups: list[list[Any]], first: Handle, goal: lanczos.Goal, folder: Location
 ) -> tuple[Arrays, list[float | None]]:
-    most, kept = _basis_blocks(goal.rank)
+    most, kept = basis_blocks(goal.rank)
 
     def step(number: int, parts: list[Handle]) -> tuple[list[Handle], Handle]:
         if number >= most and (number - most) % (most - kept) == 0:
@@ -86,7 +76,7 @@ def truncated_svd(
     n_tasks = min(len(blocks), max(2, n_cells // (60 * n_columns + 1_000_000)))
     groups = [list(blocks[start::n_tasks]) for start in range(n_tasks)]
     residuals: list[float | None] = []
-    if n_columns <= (_basis_blocks(goal.rank)[0] + 2) * BLOCK:
+    if n_columns <= (basis_blocks(goal.rank)[0] + 2) * BLOCK:
         grams = tree_reduce(lanczos.add_products, [Call(lanczos.whole_gram, group, n_columns) for group in groups])
         pairs = cluster.compute([Call(lanczos.exact_pairs, grams, goal.rank)])[0]
     else:

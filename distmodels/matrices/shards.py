@@ -25,10 +25,6 @@ class Shard:
     copies: tuple[Location, ...] = ()
 
     @property
-    def sources(self) -> list[str]:
-        return list(dict.fromkeys(piece.source for piece in self.pieces))
-
-    @property
     def n_tokens(self) -> int:
         return sum(piece.n_tokens for piece in self.pieces)
 

@@ -192,7 +192,7 @@ def fit_tiled(training: Training[Any], method: Method) -> Fitted:
     strips, losses = iterate(cluster, training.scratch, first, epoch, n_epochs, stop=lambda losses: losses[-1] is None)
     if losses[-1] is None:
         raise DistmodelsError(
-            f"{training.name} diverged to NaN or infinity, so nothing was published. Lower {training.name}.learning_rate."
+            f"{training.name} diverged to NaN or infinity, so nothing was published. Lower its learning_rate."
         )
     state = {"positions": matrix.positions}
     for side, handles in zip(_SIDES, (strips[: grid.size], strips[grid.size :]), strict=True):

@@ -31,7 +31,7 @@ def _only_in(vocabulary: Vocabulary, other: Vocabulary, status: str) -> pa.Table
     return table.append_column("status", pa.repeat(status, len(table)))
 
 
-def _moved(new: WordModel, old: WordModel) -> pa.Table:
+def _moved(new: WordModel, old: Any) -> pa.Table:
     """1 - cosine for the commonest shared terms, furthest first, once the spaces face the same way."""
     commonest = new.vocabulary.take(new.state["positions"][:_N_COMPARED])
     here, there = commonest.shared_with(old.own_vocabulary)
@@ -79,9 +79,8 @@ def write_changes(new: StoredModels, old: StoredModels, names: list[str]) -> dic
         model, earlier = new[name], old[name]
         if "ids" in model.state:
             groups[name] = _group_rows(model, earlier, names_old_terms)
-        elif isinstance(model, WordModel) and isinstance(earlier, WordModel):
-            if model.vectors.shape[1] == earlier.vectors.shape[1]:
-                moved[name] = _moved(model, earlier)
+        elif isinstance(model, WordModel) and model.vectors.shape[1] == earlier.state["vectors"].shape[1]:
+            moved[name] = _moved(model, earlier)
     tables = {
         "terms": pa.concat_tables([gained, lost]),
         "words": pa.concat_tables([_WORDS.empty_table(), *moved.values()]),

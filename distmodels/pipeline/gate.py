@@ -90,6 +90,18 @@ def _paired_scores(new: Any, old: Any, sample: pa.Table, spelling: dict[int, str
     return score(new, bags, shared), score(old, bags, shared)
 
 
+def _labels_became_noise(new: Any, old: Any, limits: GateSettings) -> Iterator[str]:
+    """Bayes is trained on every label, so the earlier documents cannot show that new labels are hard to predict."""
+    if all("accuracy" in model.metrics for model in (new, old)):
+        now, before = new.metrics["accuracy"], old.metrics["accuracy"]
+        variance = sum(0.25 / model.metrics["held_out_documents"] for model in (new, old))
+        if before - now > max(limits.max_quality_loss * before, _STANDARD_ERRORS * variance**0.5):
+            yield (
+                f"bayes's accuracy on its own held-out labels fell from {before:.2f} to {now:.2f}, "
+                f"more than gate.max_quality_loss={limits.max_quality_loss:g} allows"
+            )
+
+
 def is_scored(model: Any) -> bool:
     """The others are built on one that is."""
     return isinstance(model, WordModel) or model.name == "bayes"
@@ -106,6 +118,7 @@ def judge(
         is_alike = old.manifest["models"].get(name, {}).get("recipe") == described["recipe"]
         if sample is None or not is_alike or described["start"] == "carried" or not is_scored(new.models[name]):
             continue
+        reasons += _labels_became_noise(new.models[name], old.models[name], limits)
         if not (paired := _paired_scores(new.models[name], old.models[name], sample, spelling)):
             continue
         now, before = (float(values.mean()) for values in paired)

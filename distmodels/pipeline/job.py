@@ -96,22 +96,7 @@ class TrainingJob:
         self._tokenised = self._pieces.tokenize(self._cluster, self._corpus.files)
         self._matrices = CorpusMatrices(self._cluster, self._cache, self._tokenised, analyzer, config)
         self._plans = plan_models(config, self._current, self._matrices.key, self._tokenised.label_key)
-        self._inputs = self._describe_inputs()
-
-    def _describe_inputs(self) -> list[dict[str, Any]]:
-        pieces: dict[str, list[Any]] = {file.name: [] for file in self._corpus.files}
-        for piece in self._tokenised.pieces:
-            pieces[piece.source].append(piece)
-        return [
-            file.fingerprint
-            | {
-                "rows": sum(piece.n_docs for piece in pieces[file.name]),
-                "tokens": sum(piece.n_tokens for piece in pieces[file.name]),
-                "content": digest([piece.digest for piece in pieces[file.name]]),
-            }
-            for file in self._corpus.files
-            if file.name not in self._tokenised.skipped
-        ]
+        self._inputs = self._tokenised.describe(files)
 
     def _build_vocabulary(self) -> None:
         vocabulary = self._matrices.vocabulary

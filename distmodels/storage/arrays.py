@@ -21,6 +21,7 @@ from distmodels.storage.location import Location
 Arrays = dict[str, Any]  # NumPy arrays and Arrow tables, by name
 _PREAMBLE = struct.Struct("<QQ")
 _ALIGNMENT = 64
+_FIRST_REQUEST = 1 << 16
 
 
 def _aligned(size: int) -> int:
@@ -61,11 +62,14 @@ class ArrayFile(Mapping[str, Any]):
 
     def __init__(self, location: Location) -> None:
         self._location = location
-        self._mapped: np.ndarray | None = None
+        # The bytes at hand, and where in the file they start. A request to a store costs as much as many kilobytes.
+        self._window, self._window_start = np.zeros(0, np.uint8), 0
         try:
             if location.is_local:
                 with location.open() as file:
-                    self._mapped = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+                    self._window = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
+            else:
+                self._window = self._read(0, _FIRST_REQUEST)
             length, checksum = _PREAMBLE.unpack(self._read(0, _PREAMBLE.size).tobytes())
         except (FileNotFoundError, ValueError, struct.error) as error:
             raise DamagedCacheError(location.url) from error
@@ -73,8 +77,9 @@ class ArrayFile(Mapping[str, Any]):
         self._start = _aligned(_PREAMBLE.size + length)
 
     def _read(self, start: int, size: int) -> np.ndarray:
-        if self._mapped is not None:
-            return self._mapped[start : start + size]
+        inside = start - self._window_start
+        if self._location.is_local or 0 <= inside <= len(self._window) - size:
+            return self._window[inside : inside + size]
         try:
             return np.frombuffer(bytearray(self._location.read_bytes(start, start + size) if size else b""), np.uint8)
         except OSError as error:
@@ -105,10 +110,17 @@ class ArrayFile(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._entries)
 
+    def load(self, prefix: str = "") -> Arrays:
+        """The arrays whose names start so, without the prefix. They are neighbours, so one request fetches them."""
+        names = [name for name in self._entries if name.startswith(prefix)]
+        if names and not self._location.is_local:
+            start, end = self._entries[names[0]][0], sum(self._entries[names[-1]][:2])
+            self._window, self._window_start = self._read(self._start + start, end - start), self._start + start
+        return {name.removeprefix(prefix): self[name] for name in names}
+
     def section(self, key: int | str) -> Arrays:
         """One of the sections that `save_sections` wrote; empty if there was none under this key."""
-        prefix = f"{key}/"
-        return {name.removeprefix(prefix): self[name] for name in self._entries if name.startswith(prefix)}
+        return self.load(f"{key}/")
 
 
 def save_sections(location: Location, sections: Mapping[Any, Mapping[str, Any]]) -> None:
@@ -118,4 +130,4 @@ def save_sections(location: Location, sections: Mapping[Any, Mapping[str, Any]])
 
 def load_arrays(source: "Location | Arrays") -> Arrays:
     """Everything in a file. Arrays that a worker already holds (see `Cluster.resident`) pass through."""
-    return dict(ArrayFile(source)) if isinstance(source, Location) else source
+    return ArrayFile(source).load() if isinstance(source, Location) else source

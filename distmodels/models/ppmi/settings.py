@@ -15,6 +15,6 @@ class PpmiSettings(WordVectorSettings):
     )
 
     def memory_needed(self, n_terms: int) -> int:
-        from distmodels.linalg.svd import memory_needed
+        from distmodels.linalg.sizes import memory_needed
 
         return memory_needed(n_terms, self.dim)

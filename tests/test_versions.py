@@ -1,0 +1,101 @@
+"""`versions`, `rollback`, `prune`, and how much a nightly run keeps."""
+
+from pathlib import Path
+
+import pytest
+
+import distmodels
+from distmodels.storage.location import Location
+from distmodels.storage.lock import Lock
+from tests.corpora import planted, write_corpus
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def night(tmp_path, out):
+    def run(number, **options):
+        corpus = write_corpus(tmp_path / "corpus", planted(n_docs=300, seed=number))
+        settings = {"models": "lsa", "lsa.dim": 4, "report.enabled": False}
+        return distmodels.train(corpus, out, settings, **options).version
+
+    return run
+
+
+def listed(out):
+    return {row["version"]: row["status"] for row in distmodels.versions(out)}
+
+
+def test_rollback_steps_back_and_the_same_run_does_not_undo_it(night, out):
+    first, second, third = map(night, range(3))
+    assert distmodels.rollback(out) == second
+    assert (out / "current").resolve().name == distmodels.open(out).version == second
+    with pytest.raises(distmodels.HeldBackError, match=f"{third} is held back.*rolled back"):
+        night(2)
+    assert distmodels.rollback(out) == first
+    assert listed(out) == {first: "current", second: "rolled back", third: "rolled back"}
+    with pytest.raises(distmodels.UserError, match="no version before"):
+        distmodels.rollback(out)
+    assert distmodels.open(out, night(3)).manifest["parent"] == first
+
+
+def test_rollback_refuses_a_version_that_is_unknown_or_incomplete(night, out):
+    first, second = night(0), night(1)
+    with pytest.raises(distmodels.UserError, match=f"It has: {first}, {second}"):
+        distmodels.rollback(out, "../..")
+    (out / "versions" / first / "lsa/words.parquet").unlink()
+    with pytest.raises(distmodels.UserError, match=r"has lost lsa/words\.parquet"):
+        distmodels.rollback(out)
+
+
+def test_rollback_repairs_a_damaged_pointer(night, out):
+    version = night(0)
+    (out / "current.json").write_text("{")
+    with pytest.raises(distmodels.UserError, match="Delete it"):
+        distmodels.open(out)
+    (out / "current.json").unlink()
+    assert distmodels.rollback(out, version) == distmodels.open(out).version
+
+
+def test_prune_spares_the_current_replaced_pinned_and_foreign(night, out, command):
+    versions = list(map(night, range(5)))
+    assert "pinned" in command("versions", out, "--pin", versions[0]).stdout
+    notes = [out / "versions" / versions[1] / "lsa/notes.txt", out / "versions/mine/notes.txt"]
+    for note in notes:
+        note.parent.mkdir(exist_ok=True)
+        note.write_text("mine")
+    assert distmodels.prune(out, keep=0, dry_run=True) == versions[1:3] and len(listed(out)) == 5
+    assert command("prune", out, "--keep", "0").stdout.split()[1::2] == versions[1:3]
+    assert list(listed(out)) == [versions[0], *versions[3:]]
+    assert not (out / "versions" / versions[2]).exists()
+    night(5)
+    assert [path for path in (out / "versions" / versions[1]).rglob("*") if path.is_file()] == notes[:1]
+    assert notes[1].read_text() == "mine"
+    distmodels.pin(out, versions[0], False)
+    assert versions[0] in distmodels.prune(out, keep=0)
+
+
+def test_nightly_runs_keep_a_bounded_number_of_files(night, out):
+    counts = []
+    for number in range(7):
+        night(number, publish={"keep_versions": 2})
+        counts.append(sum(1 for _ in Path(out).rglob("*")))
+    assert len(listed(out)) == 2
+    assert max(counts[3:]) <= counts[2]
+
+
+def test_nothing_is_changed_while_a_run_holds_the_lock(night, out):
+    night(0), night(1)
+    with Lock(Location.of(out)):
+        for change in (distmodels.rollback, distmodels.prune):
+            with pytest.raises(distmodels.UserError, match="Another run"):
+                change(out)
+
+
+def test_a_folder_without_versions_is_left_alone(tmp_path):
+    with pytest.raises(distmodels.UserError, match="holds no version"):
+        distmodels.prune(tmp_path)
+    assert not list(tmp_path.iterdir())
