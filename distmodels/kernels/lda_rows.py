@@ -20,19 +20,12 @@ def shuffle_keys(hashes: np.ndarray, order: np.ndarray, seed: int) -> np.ndarray
 
 
 @kernel
-def take_rows(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    bounds = np.zeros(len(rows) + 1, np.int64)
-    for number in range(len(rows)):
-        bounds[number + 1] = bounds[number] + indptr[rows[number] + 1] - indptr[rows[number]]
-    taken_indices, taken_values = np.empty(bounds[-1], np.uint32), np.empty(bounds[-1], np.float32)
-    for number in range(len(rows)):
-        source, target = _U(indptr[rows[number]]), _U(bounds[number])
-        for cell in range(_U(bounds[number + 1] - bounds[number])):
-            taken_indices[target + cell] = indices[source + cell]
-            taken_values[target + cell] = values[source + cell]
-    return bounds, taken_indices, taken_values
+def gather_cells(starts: np.ndarray, indptr: np.ndarray, cells: np.ndarray, gathered: np.ndarray) -> None:
+    """Fill each row of the CSR array `gathered` with the `cells` from its start on."""
+    for row in range(len(starts)):
+        source, target = _U(starts[row]), _U(indptr[row])
+        for cell in range(_U(indptr[row + 1] - indptr[row])):
+            gathered[target + cell] = cells[source + cell]
 
 
 @kernel

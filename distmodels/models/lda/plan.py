@@ -36,7 +36,8 @@ class Plan:
     def has_settled(self, losses: list[float], tolerance: float) -> bool:
         if len(losses) < max(self.n_steps, self.window + 1):
             return False
-        return min(losses[: -self.window]) - min(losses[-self.window :]) < tolerance
+        gain = min(losses[: -self.window]) - min(losses[-self.window :])
+        return gain < tolerance * (2 if self.is_warm else 1)  # the next warm start carries on from here
 
 
 def _passes_needed(n_docs: int, n_cells: int) -> float:
@@ -59,7 +60,7 @@ def make_plan(settings: LdaSettings, n_docs: int, n_cells: int, n_terms: int, ch
     is_warm, is_gibbs = changed_share is not None, settings.method == "gibbs"
     passes = settings.passes or (4 * _SWEEP_WINDOW if is_gibbs else _passes_needed(n_docs, n_cells))
     if changed_share is not None and not settings.passes:
-        passes = max(passes * min(1, 2 * changed_share), min(1, passes / 6), passes / 12)
+        passes = passes * max(0.1, 2 * changed_share)
     wanted_steps = _WARM_STEPS if is_warm else _STEPS
     step_cells = n_cells if is_gibbs else n_cells * passes / wanted_steps
     n_tasks = settings.tasks or _count_tasks(step_cells, n_cells, n_docs, n_terms, max(settings.topic_counts))

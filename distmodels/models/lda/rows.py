@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from distmodels.kernels.lda_rows import random_half, take_rows
+from distmodels.kernels.lda_rows import gather_cells, random_half
 from distmodels.matrices.documents import row_sums
 from distmodels.matrices.settings import Weighting
 from distmodels.matrices.weighting import weigh
 from distmodels.storage.arrays import Arrays
 
-_PARTS = ("indptr", "indices", "values")
+_CELLS = ("indices", "values")
 
 
 def csr(rows: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -36,7 +36,12 @@ def from_counts(counts: Arrays, scheme: Weighting = "count", weights: Mapping[st
 
 
 def take(rows: Arrays, numbers: np.ndarray) -> Arrays:
-    return dict(zip(_PARTS, take_rows(*csr(rows), numbers.astype(np.int64, copy=False)), strict=True))
+    starts = rows["indptr"][numbers]
+    taken = {"indptr": np.append(0, np.cumsum(rows["indptr"][numbers + 1] - starts))}
+    for name in _CELLS:
+        taken[name] = np.empty(taken["indptr"][-1], rows[name].dtype)
+        gather_cells(starts, taken["indptr"], rows[name].view(np.uint32), taken[name].view(np.uint32))
+    return taken
 
 
 def between(rows: Arrays, start: int, end: int) -> Arrays:
@@ -53,7 +58,7 @@ def head(rows: Arrays, n_cells: float) -> Arrays:
 
 def concatenate(parts: Sequence[Arrays]) -> Arrays:
     indptr = np.cumsum(np.concatenate([[0], *(np.diff(part["indptr"]) for part in parts)]))
-    return {"indptr": indptr} | {name: np.concatenate([part[name] for part in parts]) for name in _PARTS[1:]}
+    return {"indptr": indptr} | {name: np.concatenate([part[name] for part in parts]) for name in _CELLS}
 
 
 def halves(rows: Arrays, seed: int) -> tuple[Arrays, Arrays]:
