@@ -22,6 +22,7 @@ def main(names, shared):
         os.environ.pop(variable, None)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(shared.resolve(), Path(scratch))
+        bench.train(bench.data / "ptb")  # so that no job pays for compiling the main kernels
         for name in names or NAMES:
             import_module(f"benchmarks.jobs.{name}").run(bench)
             bench.end_job()

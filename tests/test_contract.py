@@ -86,7 +86,7 @@ def test_any_number_of_workers_gives_the_same_bits(run, on_threads, on_processes
 
 def test_both_worker_processes_did_the_training(on_processes):
     for stage in ("tokenize", "train_square", "sweep", "write_shard"):
-        assert len({task["worker"] for task in on_processes[1] if task["key"].startswith(stage)}) == 2, stage
+        assert len({task["worker"] for task in on_processes[1] if str(task["key"]).startswith(stage)}) == 2, stage
 
 
 @pytest.mark.parametrize("name", ["lda", "swivel", "glove", "word2vec"])
