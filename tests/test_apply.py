@@ -15,7 +15,7 @@ import distmodels
 from distmodels.errors import UserError
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
-from distmodels.storage.tables import VERSION_KEY
+from distmodels.storage.tables import VERSION_KEY, parquet_files, read_table
 from tests.corpora import planted, stored_documents, vectors_of, write_corpus
 
 SMALL = {"models": ["lsa", "dtm"], "lsa.dim": 6, "report.enabled": False, "input.piece_bytes": 30_000}
@@ -201,3 +201,21 @@ def test_the_command_takes_the_file_that_trained_the_models(run, tmp_path, comma
     assert f"holds lsa from version {run.version} for 300 document(s)" in done.stdout
     assert stored_documents(tmp_path / "dest", "lsa").select(["id", "text"]) == NEW
     assert command(*arguments).stdout.startswith("Nothing has changed")
+
+
+def test_the_corpus_and_the_destination_may_be_urls(run, tmp_path):
+    root = Location.of(f"memory://{tmp_path.name}")
+    try:
+        for day in range(2):
+            (root / f"new/{day}.jsonl").write_bytes(json.dumps({"id": day, "text": "t0w1"}).encode())
+            applied = distmodels.apply(run.out, root / "new", root / "dest")
+            assert (applied.n_files_read, applied.n_documents_written) == (1, 1)
+        assert not distmodels.apply(run.out, root / "new", root / "dest").is_new
+        assert [read_table(file)["id"].to_pylist() for file in parquet_files(root / "dest/dtm")] == [[0], [1]]
+    finally:
+        root.remove()
+
+
+def test_no_rows_is_no_error(run, tmp_path):
+    assert distmodels.apply(run.out, [], tmp_path / "none").n_documents == 0
+    assert distmodels.apply(run.out, NEW, tmp_path / "filtered", where="id == 'absent'").n_documents == 0

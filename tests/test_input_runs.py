@@ -180,7 +180,7 @@ def test_one_row_group_or_many_tiny_files_give_even_shards(tmp_path, cluster, n_
     sizes = [shard.n_tokens for shard in shards]
     assert 8 <= len(sizes) <= 16
     assert max(sizes) < 1.2 * min(sizes[:-1])
-    assert [name for shard in shards for name in shard.rows()["id"].to_pylist()] == table["id"].to_pylist()
+    assert pa.concat_tables(shard.rows() for shard in shards).sort_by("id") == table.select(["id"]).sort_by("id")
 
 
 def test_every_source_gives_the_same_counts(tmp_path):

@@ -1,7 +1,6 @@
 """Text is read once: each input file becomes token pieces, kept until the file or the tokenizer changes."""
 
 import base64
-import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +19,7 @@ from distmodels.storage.columns import ID, common_schema
 from distmodels.storage.corpus import InputFile
 from distmodels.storage.filtering import FOR_EVER
 from distmodels.storage.location import Location
-from distmodels.storage.reading import Layout, plan_file
+from distmodels.storage.reading import Layout, Span, plan_file
 from distmodels.storage.settings import InputSettings
 from distmodels.text.analyzer import Analyzer
 
@@ -183,12 +182,15 @@ class PieceStore:
         """Each further reader of a span decodes all of it again, so there are only enough to keep the workers busy."""
         n_threads = max(2, cluster.settings.workers or 0, sum(cluster.client.nthreads().values()))
         total = max(1, sum(span.n_bytes for layout in layouts.values() for span in layout.spans))
-        most = _MAX_READERS * self._analyzer.slowness
+
+        def n_readers(span: Span) -> int:
+            return max(1, min(round(n_threads * span.n_bytes / total), _MAX_READERS)) * self._analyzer.slowness
+
         return [
             (self._key(file), file, layout.columns, share)
             for file, layout in layouts.items()
             for span in layout.spans
-            for share in span.shared(min(most, math.ceil(n_threads * span.n_bytes / total - 0.25)))
+            for share in span.shared(n_readers(span))
         ]
 
     def _read(self, cluster: "Cluster", layouts: dict[InputFile, Layout], skipped: dict[str, str]) -> None:

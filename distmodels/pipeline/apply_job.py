@@ -11,7 +11,7 @@ from distmodels.matrices.shards import Shard, cut_shards
 from distmodels.models.stored import StoredModels
 from distmodels.pipeline.apply_request import Request
 from distmodels.pipeline.apply_state import Destination, result_name
-from distmodels.pipeline.documents import documents_folder, write_files
+from distmodels.pipeline.documents import documents_path, write_files
 from distmodels.pipeline.stages import Stage
 from distmodels.storage.arrays import digest_arrays
 from distmodels.storage.cache import digest
@@ -64,7 +64,7 @@ class ApplyJob:
             staging.remove()
         present = set() if request.config.publish.fresh else self._destination.results_in(root)
         staged = self._destination.results_in(staging)  # by a run that was stopped
-        folders = {name: documents_folder(root, self._stored[name]).url[len(root.url) + 1 :] for name in request.models}
+        folders = {name: documents_path(self._stored[name]) for name in request.models}
         self._files: list[str] = []
         jobs, self.n_written = [], 0
         for serial, shard in self._parts.items():

@@ -20,8 +20,9 @@ from distmodels.storage.location import Location
 from distmodels.storage.tables import SOURCES_KEY, VERSION_KEY, table_of, write_table
 
 
-def documents_folder(root: Location, model: DocumentModel) -> Location:
-    return root / f"{model.name}/{model.documents_path}".rstrip("/")
+def documents_path(model: Any) -> str:
+    """The folder of a document model's rows, in a version or a destination."""
+    return f"{model.name}/{model.documents_path}".rstrip("/")
 
 
 def _load_models(version: Location, names: Sequence[str]) -> dict[str, DocumentModel]:
@@ -47,7 +48,7 @@ def _write_shard(shard: Shard, files: Mapping[str, str], loaded: Mapping[str, An
         }
         table = table_of({ID: rows[ID], **columns, **carried})
         metadata = {VERSION_KEY: model.version, SOURCES_KEY: sources}
-        write_table(documents_folder(root, model) / files[model.name], table, metadata)
+        write_table(root / documents_path(model) / files[model.name], table, metadata)
         if "n_tokens" in columns:
             n_unknown[model.name] = len(table) - len(pc.indices_nonzero(table["n_tokens"].combine_chunks()))
     return n_unknown

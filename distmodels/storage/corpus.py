@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import IO, Any, Literal
 from urllib.parse import unquote
@@ -27,7 +28,15 @@ _FORMATS: dict[str, Format] = {
     ".txt": "text",
 }
 _ALSO_USED_FOR_NOTES = (".json", ".txt")
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4", ".xz": "xz"}
+_COMPRESSIONS = {
+    ".gz": "gzip",
+    ".gzip": "gzip",
+    ".bz2": "bz2",
+    ".zst": "zstd",
+    ".zstd": "zstd",
+    ".lz4": "lz4",
+    ".xz": "xz",
+}
 IN_MEMORY = "(in memory)"
 _MISSING = "missing"
 OUTPUT_MARKER = ".distmodels"  # marks each folder that we write, so that none is ever read as a corpus
@@ -112,7 +121,10 @@ def _local_file(path: str, name: str) -> InputFile:
 
 def _remote_file(file: InputFile, info: dict[str, Any]) -> InputFile:
     stamps = (info.get(key) for key in ("ETag", "etag", "md5Hash", "LastModified", "last_modified", "mtime", "created"))
-    return InputFile(file.location, file.name, info["size"], str(next(filter(None, stamps), "")).strip('"'))
+    stamp = next(filter(None, stamps), "")
+    if isinstance(stamp, datetime):  # a listing may give the same time as a number
+        stamp = stamp.timestamp()
+    return InputFile(file.location, file.name, info["size"], str(stamp).strip('"'))
 
 
 def _is_hidden(name: str) -> bool:

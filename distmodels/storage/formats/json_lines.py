@@ -12,6 +12,7 @@ from distmodels.storage.formats.base import Group
 from distmodels.storage.formats.text import HEAD_BYTES, TextReader
 
 _N_EXAMPLES = 1000
+_MOST_BLOCKS_WITHOUT_TEXT = 512
 _DECODER = json.JSONDecoder(parse_constant=lambda name: None)  # Python writes a missing value as NaN
 
 
@@ -51,14 +52,15 @@ class JsonLinesReader(TextReader):
         # A key may be missing or null for a long time, as a label often is. An id that is there is there at once.
         awaited = wanted - {"id", "none", *map(str.lower, self.file.partitions)}
         found: dict[str, list[Any]] = {}
-        for block in self.blocks(HEAD_BYTES):
+        for n_blocks, block in enumerate(self.blocks(HEAD_BYTES)):
             for record in self._records(block):
                 for name, value in record.items():
                     values, key = found.setdefault(name, []), name.strip().lower()
                     if key in wanted and value not in (None, []) and len(values) < _N_EXAMPLES:
                         values.append(value)
                         awaited.discard(key)
-            if found and not awaited:
+            is_misnamed = n_blocks >= _MOST_BLOCKS_WITHOUT_TEXT and self.settings.text_columns[-1].lower() in awaited
+            if (found and not awaited) or is_misnamed:
                 break
         schema = pa.schema((name, self._column(name, values).type) for name, values in found.items())
         return schema, self.whole if found else []
