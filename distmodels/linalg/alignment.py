@@ -20,9 +20,12 @@ def rotation_onto(new: np.ndarray, old: np.ndarray) -> np.ndarray:
 
 def inherit_ids(similarity: np.ndarray, old_ids: np.ndarray, threshold: float, first_free_id: int) -> np.ndarray:
     """An id for each row: that of the column matched to it, if at least `threshold` alike, or else a new one."""
-    from scipy.optimize import linear_sum_assignment
+    rows = np.flatnonzero(similarity.max(axis=1) >= threshold)
+    columns = similarity[rows].argmax(axis=1)
+    if len(set(columns.tolist())) < len(columns):  # rare, and the import takes longer than a warm start's step
+        from scipy.optimize import linear_sum_assignment
 
-    rows, columns = linear_sum_assignment(np.where(similarity >= threshold, similarity, 0), maximize=True)
+        rows, columns = linear_sum_assignment(np.where(similarity >= threshold, similarity, 0), maximize=True)
     is_alike = similarity[rows, columns] >= threshold
     ids = np.full(len(similarity), -1, np.int32)
     ids[rows[is_alike]] = old_ids[columns[is_alike]]
