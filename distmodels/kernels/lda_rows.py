@@ -29,9 +29,12 @@ def gather_cells(starts: np.ndarray, indptr: np.ndarray, cells: np.ndarray, gath
 
 
 @kernel
-def add_column_sums(indices: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    for cell in range(len(indices)):
-        sums[indices[cell]] += values[cell]
+def add_column_sums(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, is_counted: np.ndarray, sums: np.ndarray
+) -> None:
+    for doc in np.flatnonzero(is_counted):
+        for cell in range(_U(indptr[doc]), _U(indptr[doc + 1])):
+            sums[indices[cell]] += values[cell]
 
 
 @kernel

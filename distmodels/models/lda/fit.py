@@ -73,7 +73,7 @@ def _openings(training: Training[LdaSettings], blocks: Blocks, course: Course, n
 
 def _online_step(blocks: Blocks, course: Course, step: int, parts: list[Handle]) -> tuple[list[Handle], Handle]:
     plan = course.plan
-    sources = blocks.sources[step % plan.n_rounds * plan.n_tasks :][: plan.n_tasks]
+    sources = blocks.sources[step % plan.n_kept_rounds * plan.n_tasks :][: plan.n_tasks]
     results = [
         Call(train_on_block, parts, source, blocks.term_counts, blocks.probe, course, step, task)
         for task, source in enumerate(sources)
@@ -168,7 +168,7 @@ def fit(training: Training[LdaSettings]) -> Fitted:
     weights = {} if settings.weighting == "count" else corpus_weights(cluster, training.corpus, settings.weighting)
     # A warm start may not reach every block, so each version deals them differently.
     seed = training.seed("shuffle", dtm.n_docs if is_warm else 0)
-    blocks = shuffle_into_blocks(cluster, dtm, settings.weighting, weights, plan.n_blocks, seed, training.scratch)
+    blocks = shuffle_into_blocks(cluster, dtm, settings.weighting, weights, plan, seed, training.scratch)
     if not blocks.n_tokens:
         raise UserError(
             f"lda has nothing to learn from: every {settings.weighting} weight is zero. "

@@ -175,6 +175,8 @@ def open_warm(
     wide = Topics.matching(counts, term_counts, term_prior, np.append(prior, prior.mean()))
     scored = probe if enough_held_out else (sample, sample)
     best = plain.loss(*scored), plain
+    if best[0] - wide.loss(*scored) < _LEAST_GAIN:  # not even with room to spare
+        return best
     for moves, handicap in _ways_to_make_room(_Merger(wide, sample), wide.totals):
         topics = _regroup(wide, moves, term_counts, prior)
         best = min(best, (topics.loss(*scored) + handicap, topics), key=lambda found: found[0])

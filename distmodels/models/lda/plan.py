@@ -23,6 +23,7 @@ class Plan:
 
     n_tasks: int
     n_rounds: int
+    n_kept_rounds: int  # fewer, for a warm start that will not reach them all
     n_repeats: int
     n_steps: int  # over which the learning rate falls; no run is shorter
     max_steps: int
@@ -77,4 +78,5 @@ def make_plan(settings: LdaSettings, n_docs: int, n_cells: int, n_terms: int, ch
         n_steps = max(1, round(passes * n_rounds / n_repeats))
     window = min(_SWEEP_WINDOW, max(1, n_steps // 2)) if is_gibbs else 1
     max_steps = n_steps if settings.passes else 5 * n_steps + 20
-    return Plan(n_tasks, n_rounds, n_repeats, n_steps, max_steps, window, is_warm)
+    n_kept_rounds = min(n_rounds, n_steps + 1) if n_cells > _LEAST_TASK_CELLS and not is_gibbs else n_rounds
+    return Plan(n_tasks, n_rounds, n_kept_rounds, n_repeats, n_steps, max_steps, window, is_warm)

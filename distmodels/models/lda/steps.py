@@ -69,7 +69,7 @@ def last_loss(parts: list[Arrays]) -> float:
     return losses_in(parts)[-1]
 
 
-def _next_prior(merged: Arrays, fixed: float | None) -> np.ndarray:
+def _next_prior(merged: Arrays, fixed: float | None, corpus_tokens: float) -> np.ndarray:
     """Its mean is the documents' mean mixture. Its sum moves towards the one that best completes held-out text."""
     prior = merged["prior"][merged["prior"] > 0].astype(np.float64)
     usage = merged["usage"][: len(prior)]
@@ -78,7 +78,7 @@ def _next_prior(merged: Arrays, fixed: float | None) -> np.ndarray:
     if not usage.any():
         return prior
     _, n_tokens, explained, promised = merged["score"]
-    doubt = _DOUBT_TOKENS * promised / n_tokens if n_tokens else 1
+    doubt = _DOUBT_TOKENS * promised / min(n_tokens, corpus_tokens) if n_tokens else 1
     concentration = prior.sum() * np.clip((explained + doubt) / (promised + doubt), 0.5, 2)
     mean = usage + 1 + 0.1 * usage.mean()
     return np.clip(concentration, *_CONCENTRATION_RANGE) * mean / mean.sum()
@@ -86,7 +86,7 @@ def _next_prior(merged: Arrays, fixed: float | None) -> np.ndarray:
 
 def merged_topics(parts: list[Arrays], term_counts: np.ndarray, settings: LdaSettings) -> Topics:
     merged = merge_parts(parts)
-    prior = _next_prior(merged, settings.document_prior)
+    prior = _next_prior(merged, settings.document_prior, term_counts.sum())
     return Topics.matching(merged["counts"], term_counts, settings.term_prior, prior)
 
 
