@@ -19,16 +19,19 @@ from distmodels.models.word2vec.slices import sampling_tables, spans_of, train_s
 from distmodels.storage.arrays import load_arrays, save_arrays
 
 _SIDES = ("rows", "columns")
+# A warm start shrinks vectors towards their mean. Otherwise each night's epoch would overfit the old text further.
+_KEPT = 0.93
 
 
 def _starting_model(training: Training[Word2vecSettings], positions: np.ndarray) -> list[Handle]:
     shape = (len(positions), training.settings.dim)
     rows = (np.random.default_rng(training.seed("start")).random(shape, np.float32) - 0.5) / shape[1]
     model = dict(zip(_SIDES, (rows, np.zeros_like(rows)), strict=True))
-    if training.is_warm:
-        here, there = training.shared_terms(positions)
+    here, there = training.shared_terms(positions) if training.is_warm else ((), ())
+    if len(here):
         for side, vectors in model.items():
-            vectors[here] = training.previous.state[side][there]
+            earlier = training.previous.state[side][there]
+            vectors[here] = _KEPT * earlier + (1 - _KEPT) * earlier.mean(axis=0)
     for side, vectors in model.items():
         save_arrays(training.scratch / f"{side}.arrays", {"vectors": aligned_copy(vectors)})
     return [Call(load_arrays, training.scratch / f"{side}.arrays") for side in _SIDES]
