@@ -155,7 +155,7 @@ class WordModel(Model):
         return self._nearest(unit_rows((end - start + other)[None])[0], [row for rows in asked for row in rows], n)
 
     def _direction(self, rows: Sequence[int]) -> np.ndarray:
-        return unit_rows(self.unit_vectors[list(rows)].mean(axis=0, keepdims=True))[0]
+        return unit_rows(unit_rows(self.vectors[list(rows)]).mean(axis=0, keepdims=True))[0]
 
     def _nearest(self, direction: np.ndarray, left_out: list[int], n: int) -> list[tuple[str, float]]:
         if not direction.any():  # a term that was never seen beside another may have no vector to speak of

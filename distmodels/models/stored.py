@@ -12,7 +12,7 @@ from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models import registry
 from distmodels.models.base import Model
 from distmodels.storage.location import Location
-from distmodels.storage.tables import VERSION_KEY, read_table, vector_column, vector_matrix, write_table
+from distmodels.storage.tables import VERSION_KEY, read_table, read_vectors, vector_column, write_table
 from distmodels.text.analyzer import Analyzer
 
 VOCABULARY_COLUMNS = ["term_id", "term", "count", "doc_count"]
@@ -35,7 +35,7 @@ class _StoredState(Mapping[str, np.ndarray]):
             raise KeyError(name)
         if name not in self._loaded:
             if name == "vectors":
-                self._loaded[name] = vector_matrix(read_table(self._folder / "words.parquet", ["vector"])["vector"])
+                self._loaded[name] = read_vectors(self._folder / "words.parquet")
             else:
                 with (self._arrays / f"{name}.npy").open() as file:
                     self._loaded[name] = np.load(file, allow_pickle=False)

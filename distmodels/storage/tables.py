@@ -11,7 +11,8 @@ from distmodels.storage.location import Location
 
 VERSION_KEY = "distmodels.version"
 SOURCES_KEY = "distmodels.sources"
-BATCH_ROWS = 16384
+BATCH_ROWS = 8192
+_NUMBERS_A_BATCH = 1 << 17
 _ROW_GROUP_BYTES = 32 << 20
 
 
@@ -76,3 +77,16 @@ def stream_batches(
     with location.open() as file:
         reader = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         yield from reader.iter_batches(n_rows or BATCH_ROWS, columns=columns, use_threads=False)
+
+
+def read_vectors(location: Location) -> np.ndarray:
+    """A file's `vector` column, in small batches: decoding it whole takes several times its size in memory."""
+    with location.open() as file:
+        reader = pq.ParquetFile(file)
+        vectors = np.empty((reader.metadata.num_rows, reader.schema_arrow.field("vector").type.list_size), np.float32)
+    start = 0
+    for batch in stream_batches(location, ["vector"], _NUMBERS_A_BATCH // vectors.shape[1] + 1):
+        vectors[start : start + len(batch)] = vector_matrix(batch["vector"])
+        start += len(batch)
+    vectors.flags.writeable = False
+    return vectors
