@@ -99,3 +99,14 @@ def test_a_folder_without_versions_is_left_alone(tmp_path):
     with pytest.raises(distmodels.UserError, match="holds no version"):
         distmodels.prune(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["manifest.json", "vocabulary.parquet", "lsa/words.parquet", "lsa/state/model.json", "lsa/state/positions.npy"],
+)
+def test_a_damaged_published_file_is_named(night, out, name):
+    path = out / "versions" / night(0) / name
+    path.write_bytes(path.read_bytes()[:90])
+    with pytest.raises(distmodels.UserError, match=f"{name} is missing or damaged"):
+        distmodels.open(out)["lsa"].most_similar("t0w0")

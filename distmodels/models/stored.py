@@ -12,6 +12,7 @@ from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models import registry
 from distmodels.models.base import Model
 from distmodels.storage.location import Location
+from distmodels.storage.published import opened, read_json
 from distmodels.storage.tables import VERSION_KEY, read_table, read_vectors, vector_column, write_table
 from distmodels.text.analyzer import Analyzer
 
@@ -37,7 +38,7 @@ class _StoredState(Mapping[str, np.ndarray]):
             if name == "vectors":
                 self._loaded[name] = read_vectors(self._folder / "words.parquet")
             else:
-                with (self._arrays / f"{name}.npy").open() as file:
+                with opened(self._arrays / f"{name}.npy") as file:
                     self._loaded[name] = np.load(file, allow_pickle=False)
         return self._loaded[name]
 
@@ -93,7 +94,7 @@ class StoredModels:
 
     @cached_property
     def analyzer(self) -> Analyzer:
-        return Analyzer.from_json((self.folder / "analyzer.json").read_json())
+        return Analyzer.from_json(read_json(self.folder / "analyzer.json"))
 
     def assemble(
         self, name: str, version: str, settings: Any, state: Mapping[str, np.ndarray], info: Any, builds_on: str | None
@@ -104,7 +105,7 @@ class StoredModels:
 
     def __getitem__(self, name: str) -> Model:
         if name not in self._loaded:
-            stored = (_state_folder(self.folder / name, name) / "model.json").read_json()
+            stored = read_json(_state_folder(self.folder / name, name) / "model.json")
             settings = registry.settings_class(name).model_validate_json(json.dumps(stored["settings"]))
             state = _StoredState(self.folder / name, name, stored["arrays"])
             self._loaded[name] = self.assemble(

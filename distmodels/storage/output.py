@@ -10,6 +10,7 @@ from typing import Any
 from distmodels.errors import UserError
 from distmodels.storage.corpus import OUTPUT_MARKER
 from distmodels.storage.location import Location
+from distmodels.storage.published import read_json
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -82,7 +83,7 @@ class Output:
         location = self.folder(version) / MANIFEST
         if not _VERSION_NAME.fullmatch(version) or not location.exists():
             raise UserError(f'{self.root} has no version "{version}". It has: {", ".join(self.versions()) or "none"}.')
-        manifest = location.read_json()
+        manifest = read_json(location)
         if manifest["format_version"] > FORMAT_VERSION:
             raise UserError(
                 f"{location} has format {manifest['format_version']}, and this distmodels reads up to "

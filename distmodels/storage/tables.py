@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from distmodels.storage.location import Location
+from distmodels.storage.published import opened
 
 VERSION_KEY = "distmodels.version"
 SOURCES_KEY = "distmodels.sources"
@@ -58,12 +59,12 @@ def write_table(location: Location, table: pa.Table, metadata: Mapping[str, str]
 
 
 def read_table(location: Location, columns: Sequence[str] | None = None) -> pa.Table:
-    with location.open() as file:
+    with opened(location) as file:
         return pq.ParquetFile(file).read(columns, use_threads=False)
 
 
 def read_metadata(location: Location) -> dict[str, str]:
-    with location.open() as file:
+    with opened(location) as file:
         return {key.decode(): value.decode() for key, value in (pq.read_schema(file).metadata or {}).items()}
 
 
@@ -74,14 +75,14 @@ def parquet_files(folder: Location) -> list[Location]:
 def stream_batches(
     location: Location, columns: Sequence[str] | None = None, n_rows: int | None = None
 ) -> Iterator[pa.RecordBatch]:
-    with location.open() as file:
+    with opened(location) as file:
         reader = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         yield from reader.iter_batches(n_rows or BATCH_ROWS, columns=columns, use_threads=False)
 
 
 def read_vectors(location: Location) -> np.ndarray:
     """A file's `vector` column, in small batches: decoding it whole takes several times its size in memory."""
-    with location.open() as file:
+    with opened(location) as file:
         reader = pq.ParquetFile(file)
         vectors = np.empty((reader.metadata.num_rows, reader.schema_arrow.field("vector").type.list_size), np.float32)
     start = 0
