@@ -2,6 +2,7 @@
 
 Wall time says nothing about more workers than cores, so this counts each task's CPU time, and finds the longest
 chain of tasks and of the client's waits. Each figure is then extended along the line through two corpus sizes.
+A line overstates what levels off, such as LDA's steps, and understates an exchange, whose splits and merges both grow.
 """
 
 import threading
@@ -24,6 +25,7 @@ from distmodels.storage.arrays import ArrayFile
 
 TOKENS, WORKERS = 10e9, 64
 HOP_SECONDS = 0.005  # from a task's end to its successor's start
+TASK_SECONDS = 0.002  # of the scheduler's one thread; compare scheduler_seconds / tasks
 BYTES_A_SECOND = 125e6  # for each worker, to storage or to another: one gigabit
 # Both sizes reach these limits, so the larger has more tasks and not larger ones, as any larger corpus would.
 SETTINGS = {"vocabulary.max_terms": 30720, "input.piece_bytes": 4 << 20, "report.enabled": False}
@@ -123,7 +125,7 @@ def project(small, large, growth):
     limits = {
         "workers": (far["work_seconds"] + moving) / WORKERS,
         "critical path": far["path_seconds"],
-        "scheduler": far["scheduler_seconds"],
+        "scheduler": far["tasks"] * TASK_SECONDS,
     }
     limit = max(limits, key=limits.get)
     return {"seconds": limits[limit] + far["client_seconds"], "limited_by": limit} | far

@@ -102,7 +102,7 @@ def local_cluster(settings: ClusterSettings) -> Iterator[SpecCluster]:
     threads = {"cls": Worker, "options": node | {"nthreads": n_workers, "memory_limit": 0}}
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(DASK_SETTINGS | ({} if settings.in_processes else _ONE_WORKER)))
-        cluster = SpecCluster(
+        cluster: Any = SpecCluster(
             scheduler={"cls": Scheduler, "options": node | {"port": 0, "plugins": [_NoBatching()]}},
             workers={} if settings.in_processes else {0: threads},
             silence_logs=logging.CRITICAL,

@@ -1,20 +1,22 @@
 """A run's connection to Dask: starting work, waiting for it, and saying why it cannot finish."""
 
-import asyncio
 import concurrent.futures
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import cached_property
 from typing import Any, Self
 
+import dask
 from dask.utils import format_bytes, key_split
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
+from distmodels.cluster.background import in_background
 from distmodels.cluster.checks import require_same_code, require_shared_storage
 from distmodels.cluster.graph import Call, Handle
+from distmodels.cluster.history import SPAN, forget_history
 from distmodels.cluster.local import local_cluster, local_size
 from distmodels.cluster.settings import ClusterSettings
 from distmodels.cluster.threads import limit_blas_threads, restore_blas_threads
@@ -53,7 +55,7 @@ class Cluster:
     ) -> None:
         self.settings = settings or ClusterSettings()
         self.progress = progress or Progress()
-        self._given = client
+        self._given: Any = client
         self._resources = ExitStack()
         self._has_connected = False
         self._last_worker_seen = self._last_census = time.monotonic()
@@ -82,6 +84,7 @@ class Cluster:
         self._resources.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)  # failures reach the caller as one exception
         options: dict[str, Any] = {"set_as_default": False, "timeout": self.settings.connect_seconds}
+        address: Any
         if self.is_local:
             local = self._resources.enter_context(local_cluster(self.settings))
             address, options["loop"], options["security"] = local.scheduler_address, local.loop, local.security
@@ -90,7 +93,7 @@ class Cluster:
         else:
             address = self.settings.scheduler
         try:
-            client = Client(address, **options)
+            client: Any = Client(address, **options)
         except (OSError, ValueError, TypeError, RuntimeError) as error:  # the last two are about TLS
             if self._has_connected:
                 raise self._lost_scheduler() from error
@@ -99,6 +102,8 @@ class Cluster:
                 "`dask scheduler` is running, or leave out --scheduler to run on this machine."
             ) from error
         self._resources.callback(client.close)
+        if not self.is_local:
+            self._resources.callback(forget_history, client)
         client.scheduler_comm.interval = 0.001  # training waits on every batch of messages
         self._has_connected = True
         self._last_worker_seen = time.monotonic()
@@ -111,17 +116,14 @@ class Cluster:
         client = self.client
         if client.status != "running":
             raise self._lost_scheduler()
-        started = iter(client.get(graph, keys, sync=False) if keys else ())
+        with nullcontext() if self.is_local else dask.annotate(span=SPAN):
+            started = iter(client.get(graph, keys, sync=False) if keys else ())
         return [next(started) if isinstance(handle, Call) else handle for handle in handles]
 
     def compute(self, handles: Sequence[Handle], report: bool = True) -> list[Any]:
         """Run the calls and fetch their results, reporting the share that has finished."""
         futures, client = self.launch(handles), self.client
-
-        async def gather() -> list[Any]:
-            return await client.gather(futures, asynchronous=True)
-
-        results = asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)
+        results = in_background(client, client.gather, futures)
         try:
             while not concurrent.futures.wait([results], _POLL_SECONDS).done:
                 if report:
@@ -223,7 +225,7 @@ class Cluster:
         elif workers:
             fix = "All have paused for lack of memory. Restart them with a higher `dask worker --memory-limit`"
         else:
-            fix = f"Start one with `dask worker {self.client.scheduler.address}`"
+            fix = f"Start one with `dask worker {self.settings.scheduler or self._given.scheduler.address}`"
         raise ClusterError(
             f"The cluster has had no worker at hand for {self.settings.no_workers_seconds:g} seconds. {fix}, "
             "or raise cluster.no_workers_seconds. The same command resumes the run."

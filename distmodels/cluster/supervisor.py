@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import sys
+from typing import Any
 
 import dask
 import psutil
@@ -16,7 +17,11 @@ _ENVIRONMENT = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64
 
 
 async def supervise(address: str, n_workers: int, memory_limit: int) -> None:
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
+    options: dict[str, Any] = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": logging.CRITICAL,
+    }
     nannies = [Nanny(address, nthreads=1, memory_limit=memory_limit, **options) for _ in range(n_workers)]
     starting = asyncio.gather(*nannies)
     # The parent holds the other end of this pipe, so it closes however the parent ends.

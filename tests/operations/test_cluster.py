@@ -98,6 +98,21 @@ def test_a_cluster_without_workers_says_how_to_start_one(port):
             cluster.require_storage([], [])
 
 
+@pytest.mark.slow
+def test_work_that_is_tried_again_reaches_a_restarted_scheduler(watch):
+    port = free_port()
+    servers = [watch.scheduler(port), watch.worker(port)]
+    with connected(port, 1, connect_seconds=3) as cluster:
+        assert cluster.compute([Call(abs, -1)]) == [1]
+        for server in servers:
+            server.kill_all()
+        for _ in ("the connection is lost", "and cannot be made again"):
+            with pytest.raises(ClusterError, match="was lost"):
+                cluster.compute([Call(abs, -2)])
+        watch.scheduler(port), watch.worker(port)
+        assert cluster.compute([Call(abs, -3)]) == [3]
+
+
 def test_workers_that_have_paused_for_memory_are_not_waited_for(port, watch):
     watch.worker(port, "--memory-limit", "20MB")
     with connected(port, 1, no_workers_seconds=1) as cluster:
@@ -185,6 +200,10 @@ def test_twenty_runs_leave_a_cluster_as_they_found_it(watch, corpus, tmp_path):
             client.run(gc.collect), client.run_on_scheduler(gc.collect)
             memory.append([psutil.Process(server.pid).memory_info().rss for server in servers])
         assert client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.clients)) <= 3
+        # Dask would keep some for each training step, which is too little to see in the memory of so small a run.
+        spans = client.run_on_scheduler(
+            lambda dask_scheduler: [len(span.groups) for span in dask_scheduler.extensions["spans"].spans.values()]
+        )
+        assert spans == [0]
     early, late = np.median(memory[4:9], axis=0), np.median(memory[15:], axis=0)
-    print(np.array(memory).T >> 20)
     assert (late < 1.05 * early).all(), memory
