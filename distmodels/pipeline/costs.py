@@ -14,7 +14,7 @@ from distmodels.pipeline.sizing import Sizes
 RATES = {
     "start": (1.5, 0),
     "tokens": (0.6, 11),  # a byte of text
-    "kiwi": (3.5, 7000),
+    "kiwi": (3.5, 7700),
     "phrases": (0.2, 60),  # a token and pass
     "vocabulary": (0.1, 20),  # a token
     "dtm": (0.05, 20),
@@ -90,6 +90,7 @@ def _work(stage: str, sizes: Sizes, config: Config) -> float:
     axes = sum(_width(config, name) + _SPARE_AXES for name in config.planned_models() if name in _DOCUMENT_VECTORS)
     return {
         "tokens": sizes.text_bytes + 100 * sizes.documents,
+        "kiwi": sizes.text_bytes,
         "phrases": sizes.tokens * config.text.phrase_passes,
         "vocabulary": sizes.tokens * config.text.ngrams**2,
         "dtm": sizes.tokens * config.text.ngrams**2,
@@ -134,7 +135,8 @@ def idle_memory(config: Config, n_workers: int) -> float:
 
 def cost_of(stage: str, sizes: Sizes, config: Config, n_workers: int, effort: float = 1.0) -> Cost:
     """`effort` is the share of a cold run's work that is left to do."""
-    fixed, rate = RATES["kiwi" if stage == "tokens" and config.text.chosen_tokenizer == "kiwi" else stage]
-    seconds = fixed + effort * rate * 1e-9 * _work(stage, sizes, config) / n_workers**_SPEED_UP_POWER
+    kind = "kiwi" if stage == "tokens" and config.text.chosen_tokenizer == "kiwi" else stage
+    fixed, rate = RATES[kind]
+    seconds = fixed + effort * rate * 1e-9 * _work(kind, sizes, config) / n_workers**_SPEED_UP_POWER
     disk = _disk(stage, sizes, config) * (effort if stage == "tokens" else 1)
     return Cost(seconds, _memory(stage, sizes, config, n_workers), disk)
