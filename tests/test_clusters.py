@@ -92,3 +92,14 @@ def test_newsgroups_nmi_is_level_with_scikit_learns(tmp_path, data):
     ours = normalized_mutual_info_score(labels, stored_documents(run, "clusters")["cluster"].to_pylist())
     assert ours >= np.mean([normalized_mutual_info_score(labels, peer.labels_) for peer in peers]) - 0.02
     assert run["clusters"].metrics["mean_squared_distance"] <= np.mean([peer.inertia_ for peer in peers]) / len(points)
+
+
+@pytest.mark.slow
+def test_worker_processes_give_the_same_bits_as_one_thread(tmp_path, process_client):
+    corpus, settings = (
+        write_corpus(tmp_path / "in", planted(), 6),
+        SMALL | {"clusters.k": 9, "input.piece_bytes": 20_000},
+    )
+    alone = distmodels.train(corpus, tmp_path / "alone", settings, workers=1)
+    spread = distmodels.train(corpus, tmp_path / "spread", settings, client=process_client)
+    assert np.array_equal(alone["clusters"].centres, spread["clusters"].centres)

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
 
 from distmodels.kernels.bits import mix, prefetch, uniform
 from distmodels.kernels.functions import exp, log
-from distmodels.kernels.jit import inlined, kernel
+from distmodels.kernels.jit import inlined, intrinsic, kernel
 from distmodels.kernels.lanes import LANES, aligned_zeros, load, store, zeros_for
 
 TARGETS = 6  # the centre and five negatives
