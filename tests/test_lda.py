@@ -231,11 +231,11 @@ def test_ten_warm_starts_match_a_cold_one(tmp_path, judge, newsgroups):
     table, held_out = newsgroups
     bounds = (len(table) / 1.05 ** np.arange(10, -1, -1)).astype(int)
     corpus = write_corpus(tmp_path / "corpus", table[: bounds[0]])
-    first = train(corpus, tmp_path / "warm")["lda"]
+    first_ids = train(corpus, tmp_path / "warm")["lda"].topic_ids
     for night in range(10):
         write_corpus(corpus, table[bounds[night] : bounds[night + 1]], name=f"night{night}")
         warm = train(corpus, tmp_path / "warm")["lda"]
     cold = train(table, tmp_path / "cold")["lda"]
     assert judged(judge, warm, held_out)["perplexity"] < 1.02 * judged(judge, cold, held_out)["perplexity"]
     assert warm.metrics["passes"] <= cold.metrics["passes"] / 5
-    assert len(set(warm.topic_ids) & set(first.topic_ids)) >= 19
+    assert len(set(warm.topic_ids) & set(first_ids)) >= 19

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from distmodels.kernels.bits import prefetch, uniform
-from distmodels.kernels.jit import kernel
+from distmodels.kernels.jit import intrinsic, kernel
 from distmodels.kernels.lanes import LANES, load, store, zeros_for
 
 STREAMS = 8  # documents sampled in turn, since each draw in one must wait for the last
@@ -96,8 +95,8 @@ def sweep(
             tokens[n_open], ends[n_open] = offsets[doc], offsets[doc + 1]
             for topic in range(width):
                 before[n_open, topic] = 0
-            for token in range(_U(offsets[doc]), _U(offsets[doc + 1])):
-                before[n_open, assigned[token]] += follow
+            for place in range(_U(offsets[doc]), _U(offsets[doc + 1])):
+                before[n_open, assigned[place]] += follow
             for lane in range(n_open * width, (n_open + 1) * width, LANES):
                 store(mixtures, lane, load(before, lane))
             doc, n_open = doc + 1, n_open + 1

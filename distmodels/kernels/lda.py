@@ -7,10 +7,9 @@ P(term | topic) = (counts[term, topic] + smoothing) * scales[topic]. `prior` and
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
 from distmodels.kernels.bits import prefetch
-from distmodels.kernels.jit import inlined, kernel
+from distmodels.kernels.jit import inlined, intrinsic, kernel
 from distmodels.kernels.lanes import LANES, add_scaled_row, load, store, total, zeros_for
 
 GROUP = 4  # cells updated together, which hides the latency of their sums and divisions
@@ -169,7 +168,8 @@ def learn_online(
         weight, length = mass / horizon, 0.0
         for cell in range(_U(start), _U(end)):
             length += values[cell]
-            add_scaled_row(counts, indices[cell], max(values[cell], _F(1)) * _F(weight), work, np.int64(cell) - start)
+            n_copies: Any = max(values[cell], _F(1)) * _F(weight)
+            add_scaled_row(counts, indices[cell], n_copies, work, np.int64(cell) - start)
         for topic in range(width):
             totals[topic] += weight * (mixture[topic] - prior[topic])
             usage[topic] += (mixture[topic] - prior[topic]) / (length + 1e-30)
@@ -221,8 +221,9 @@ def score_mixtures(
 @kernel
 def add_counts(target: np.ndarray, scale: float, source: np.ndarray) -> None:
     """target += scale * source, with no temporary."""
+    factor: Any = _F(scale)
     for term in range(len(target)):
-        add_scaled_row(target, term, _F(scale), source, term)
+        add_scaled_row(target, term, factor, source, term)
 
 
 @kernel

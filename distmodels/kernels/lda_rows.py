@@ -50,7 +50,7 @@ def random_half(indptr: np.ndarray, values: np.ndarray, seed: int) -> np.ndarray
         for cell in range(indptr[doc], indptr[doc + 1]):
             n_tokens, n_chosen = int(np.ceil(values[cell])), 0
             for _ in range(n_tokens):
-                n_chosen += uniform(seed, n_draws) * np.float64(n_left) < n_wanted - n_chosen
+                n_chosen += int(uniform(seed, n_draws) * np.float64(n_left) < n_wanted - n_chosen)
                 n_left -= 1
                 n_draws += 1
             n_wanted -= n_chosen

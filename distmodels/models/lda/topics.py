@@ -54,8 +54,10 @@ class Topics:
 
     def score(self, seen: Arrays, unseen: Arrays) -> np.ndarray:
         """The four sums of `score_mixtures`, for predicting one half of each document from the other."""
-        model = (self.counts, self.term_prior, self.scales, self.prior)
-        return np.array(lda.score_mixtures(*csr(unseen), *model, self.mixtures(seen)))
+        mixtures = self.mixtures(seen)
+        return np.array(
+            lda.score_mixtures(*csr(unseen), self.counts, self.term_prior, self.scales, self.prior, mixtures)
+        )
 
     def loss(self, seen: Arrays, unseen: Arrays) -> float:
         return loss_of(self.score(seen, unseen))
@@ -63,8 +65,18 @@ class Topics:
     def learn(self, rows: Arrays, horizon: float, n_passes: int) -> np.ndarray:
         """Update the counts online; they end on a larger scale. Returns the sum of the documents' topic shares."""
         usage, work = np.zeros(len(self.prior)), _workspace(rows, len(self.prior))
-        model = (self.counts, self.totals, self.term_prior, self.prior)
-        lda.learn_online(*csr(rows), *model, *ROUGHLY, float(horizon), n_passes, usage, work)
+        lda.learn_online(
+            *csr(rows),
+            self.counts,
+            self.totals,
+            self.term_prior,
+            self.prior,
+            *ROUGHLY,
+            float(horizon),
+            n_passes,
+            usage,
+            work,
+        )
         return usage
 
 
