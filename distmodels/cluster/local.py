@@ -1,6 +1,8 @@
 """A cluster on this machine, listening on loopback only."""
 
 import logging
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -57,17 +59,14 @@ def _worker_processes(address: str, n_workers: int, memory_limit: int) -> Iterat
     """Started from a module of ours, because multiprocessing would run the user's unguarded script again."""
     command = [sys.executable, "-P", "-m", "distmodels.cluster.supervisor", address, str(n_workers), str(memory_limit)]
     # In its own session, Ctrl-C reaches only us, and workers are not restarted while we shut down.
-    supervisor = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    # Their failures reach us through Dask; what they print is only that they were stopped.
+    supervisor = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True)
     try:
         yield
     finally:
-        children = []
-        with suppress(psutil.NoSuchProcess):
-            children = psutil.Process(supervisor.pid).children(recursive=True)
-        supervisor.kill()
-        for child in children:
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
+        # All at once, so that none is started meanwhile. Not SIGKILL, which would leave their semaphores behind.
+        with suppress(ProcessLookupError):
+            os.killpg(supervisor.pid, signal.SIGTERM)
         supervisor.communicate()
 
 

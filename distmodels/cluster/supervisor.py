@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
 from typing import Any
 
 import dask
-import psutil
 from distributed import Nanny
 
 from distmodels.cluster.local import DASK_SETTINGS
@@ -27,12 +27,11 @@ async def supervise(address: str, n_workers: int, memory_limit: int) -> None:
     # The parent holds the other end of this pipe, so it closes however the parent ends.
     await asyncio.to_thread(sys.stdin.buffer.read)
     starting.cancel()
-    for child in psutil.Process().children(recursive=True):
-        child.kill()
-    os._exit(0)
+    os.killpg(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # even if the parent ignores it
     logging.disable(logging.ERROR)
     with dask.config.set(DASK_SETTINGS | _ENVIRONMENT):
         asyncio.run(supervise(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])))

@@ -90,7 +90,7 @@ class Lock:
             for lease in others:
                 self._refuse_if_held(lease)
         except BaseException:
-            self._mine.remove()
+            self._release()
             raise
         for lease in others:
             lease.remove()
@@ -98,10 +98,8 @@ class Lock:
         self._renewer.start()
         return self
 
-    def _is_held(self) -> bool:
+    def _is_mine(self) -> bool:
         """The number alone is not enough: others may have taken over, finished, and started again from 1."""
-        if self._existing()[-1:] != [self._mine]:
-            return False
         try:
             return self._mine.read_json()["token"] == self._token
         except (FileNotFoundError, ValueError):
@@ -111,19 +109,27 @@ class Lock:
         while not self._released.wait(self._lease_seconds / 6):
             # Each storage library has failures of its own. A later renewal may work, and `check` guards the outcome.
             with suppress(Exception):
-                if not self._is_held():
+                if not self._is_mine():
                     return
                 self._mine.write_bytes(self._lease(), durable=False)
 
     def check(self) -> None:
         """Call before any change that readers will see: a stalled holder may have been replaced."""
-        if not self._is_held():
-            raise DistmodelsError(f"Another run took over {self._folder} while this one was stalled. Run it again.")
+        for _ in range(10):
+            if not self._is_mine():
+                break
+            if self._existing()[-1:] == [self._mine]:
+                return
+            time.sleep(0.2)  # a contender may be about to give way
+        raise DistmodelsError(f"Another run took over {self._folder} while this one was stalled. Run it again.")
+
+    def _release(self) -> None:
+        # Failing to release must not hide why the run ended, and the lease lapses anyway.
+        with suppress(Exception):
+            if self._is_mine():
+                self._mine.remove()
 
     def __exit__(self, *exception: Any) -> None:
         self._released.set()
         self._renewer.join()
-        # Failing to release must not hide why the run ended, and the lease lapses anyway.
-        with suppress(Exception):
-            if self._is_held():
-                self._mine.remove()
+        self._release()

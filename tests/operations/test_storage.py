@@ -103,11 +103,17 @@ def test_a_holder_that_was_replaced_cannot_publish_or_release(folder):
         successor.check()
 
 
+def test_a_contender_that_gives_way_does_not_keep_the_holder_from_releasing(folder):
+    with Lock(folder):
+        lease_from_afar(folder, 1000)
+    assert [lease.name for lease in (folder / ".lock").children()] == ["00000007"]
+
+
 def test_contenders_never_hold_the_lock_together(tmp_path):
     inside, n_held = threading.Lock(), []
 
     def contend(_):
-        while len(n_held) < 150:
+        for _ in range(300):
             with suppress(UserError), Lock(Location.of(tmp_path)):
                 n_held.append(is_alone := inside.acquire(blocking=False))
                 time.sleep(0.001)
@@ -116,4 +122,5 @@ def test_contenders_never_hold_the_lock_together(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(contend, range(4)))
-    assert all(n_held)
+    assert set(n_held) == {True}
+    assert not list(tmp_path.glob(".lock/*"))
