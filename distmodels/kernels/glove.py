@@ -38,7 +38,8 @@ def train_tile(
     slopes, steps, bias_steps = np.zeros(_BATCH, _F), np.zeros(_BATCH, _F), np.zeros(_BATCH, _F)
     row_slope = np.zeros((1, width), _F)
     loss, per_axis, full_step = 0.0, _F(1 / dim), _F(rate)
-    for row in order:
+    for place in range(size):
+        row = order[place]
         for first in range(np.int64(indptr[row]), np.int64(indptr[row + 1]), _BATCH):
             end = min(first + _BATCH, np.int64(indptr[row + 1]))
             seen, x = cell_columns[first:end], counts[first:end]
@@ -58,7 +59,7 @@ def train_tile(
                 slopes[k] = slope
                 steps[k] = full_step * slope / np.sqrt(steps[k] + slope * slope * own_square)
                 bias_steps[k] = full_step * slope / np.sqrt(bias_steps[k] + slope * slope)
-            loss += 0.5 * squares
+            loss += 0.5 * float(squares)
             for k in range(len(seen)):
                 right_scalars[seen[k], VECTOR_SUM] += slopes[k] * slopes[k] * own_square
                 right_scalars[seen[k], BIAS_SUM] += slopes[k] * slopes[k]

@@ -10,7 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused so that they vectorise. NaN and infinity keep their meaning,
 # so a model that diverges is still caught before it is published.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
 
 def kernel(function: Function) -> Function:
@@ -20,7 +20,7 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a small helper into each kernel that calls it."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function))
 
 
 def intrinsic(function: Callable[..., Any]) -> Any:

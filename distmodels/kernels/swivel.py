@@ -4,8 +4,8 @@ With z = w·c + ln R + ln C - ln D, a cell with count x costs ½(0.1 + 0.25√x)
 Every observed cell is visited. Rows go in chunks, and a chunk meets the empty cells of a sample of the columns, each
 weighted by the inverse of its chance, so the expected gradient is the paper's. With all chances at 1 it is exact.
 
-A side is (vectors, scalars, facts) for one tile: vectors padded to LANES, the optimiser's sum in scalars[:, 0], and in facts
-each term's OFFSET (ln R - ½ ln D) and IMPORTANCE, which is 0 for a term that takes no part.
+A side is (vectors, scalars, facts) for one tile: vectors padded to LANES, the optimiser's sum in scalars[:, 0], and in
+facts each term's OFFSET (ln R - ½ ln D) and IMPORTANCE, which is 0 for a term that takes no part.
 """
 
 import numpy as np
@@ -53,7 +53,7 @@ def _step(side: Side, term: int, slopes: np.ndarray, row: int, rate: float, deca
 
 
 @inlined
-def _empty_cells(scores: np.ndarray, weights: np.ndarray) -> float:
+def _empty_cells(scores: np.ndarray, weights: np.ndarray) -> np.float32:
     """Overwrite each z with the slope of its weighted softplus. Returns their sum."""
     loss = _F(0)
     for k in range(len(scores)):
@@ -138,7 +138,7 @@ def train_tile(
             for cell in range(len(seen)):
                 squares += confidences[cell] * errors[cell] * errors[cell]
                 errors[cell] *= confidences[cell]
-            loss += _F(0.5) * squares + _empty_cells(line, weights)
+            loss += float(_F(0.5) * squares + _empty_cells(line, weights))
             for cell in hits[:n_hits]:
                 line[slots[seen[cell]]] = errors[cell]
             for cell in misses[:n_misses]:

@@ -75,7 +75,7 @@ class Tiling:
         opened = open_block(source)
         tiles = [tile_cells(opened, tile) for tile in range(self.n_tiles)]
         slots = self._slots(len(range(block, self.n_terms, self.n_blocks)))
-        lengths = np.sum([np.diff(cells[0]) for cells in tiles], axis=0, dtype=np.int64)
+        lengths = np.array([np.diff(cells[0]) for cells in tiles], np.int64).sum(axis=0)
         indptr = np.concatenate([[0], np.cumsum(lengths[slots])])
         indices, weights, free = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.float32), indptr.copy()
         for tile, cells in enumerate(tiles):

@@ -128,7 +128,7 @@ def _train_square(
             first = row_tile // tiling.n_blocks * tiling.tile_size
             tile = (indptr[first : first + tiling.tile_size + 1], cells[0], cells[1])
             loss += trainer.train_tile(
-                tile, side(rows, row_tile), side(columns, column_tile), pace, random.integers(1 << 62)
+                tile, side(rows, row_tile), side(columns, column_tile), pace, int(random.integers(1 << 62))
             )
     return rows, columns, loss
 

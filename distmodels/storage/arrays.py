@@ -52,7 +52,7 @@ def save_arrays(location: Location, arrays: Mapping[str, Any]) -> None:
     header = json.dumps(entries).encode()
     checksum = xxh3_64_intdigest(header)
     with location.writing(durable=False) as file:
-        for part in (_PREAMBLE.pack(len(header), checksum) + header, *(content.data for content in contents)):
+        for part in (memoryview(_PREAMBLE.pack(len(header), checksum) + header), *(array.data for array in contents)):
             file.write(part)
             file.write(bytes(-len(part) % _ALIGNMENT))
 
