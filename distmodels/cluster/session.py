@@ -80,9 +80,10 @@ class Cluster:
     @cached_property
     def client(self) -> Client:
         """Always our own client, even on the caller's cluster: closing it cancels exactly this run's tasks."""
-        logger = logging.getLogger("distributed")
-        self._resources.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)  # failures reach the caller as one exception
+        # Dask gives each of these a level of its own.
+        for logger in map(logging.getLogger, ("distributed", "distributed.client", "distributed.gc")):
+            self._resources.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)  # failures reach the caller as one exception
         options: dict[str, Any] = {"set_as_default": False, "timeout": self.settings.connect_seconds}
         address: Any
         if self.is_local:

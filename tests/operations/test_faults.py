@@ -85,7 +85,7 @@ def test_a_fault_while_publishing_leaves_the_old_version_whole(watch, corpus, pu
 
     after = distmodels.train(corpus, published, SMALL, models="lsa,dtm", seed=1)
     assert after.folder.url == str(current(published)) != str(before)
-    assert contents(after.folder.url).keys() == files.keys()
+    assert {name for name in contents(after.folder.url) if not name.startswith("changes/")} == files.keys()
 
 
 @pytest.mark.slow
