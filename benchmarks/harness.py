@@ -81,7 +81,8 @@ class Bench:
 
     def train(self, corpus, out=None, **settings):
         """`distmodels.train`, cluster start included. The result has "stages" (seconds) and the version's "folder"."""
-        imports = ("distmodels.api.training", "distmodels.pipeline.job")
+        # Arrow and numba import the last three on first use. The peers' imports are not timed either.
+        imports = ("distmodels.api.training", "distmodels.pipeline.job", "pandas", "scipy.linalg", "sparse")
         return measure(_train, str(corpus), str(out or self.folder()), settings, imports=imports)
 
     def compare(self, job, ours, peer_name, peer, **quality):

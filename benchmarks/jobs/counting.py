@@ -20,6 +20,7 @@ def duckdb_counts(corpus):
     import duckdb
 
     duckdb.sql(f"""
+        SET enable_progress_bar = false;
         CREATE TABLE cells AS SELECT doc, term, count(*) AS n FROM (
             SELECT doc, unnest(regexp_extract_all(lower(text), '{WORD}')) AS term
             FROM (SELECT hash(id) AS doc, text FROM '{corpus}/*.parquet')
@@ -28,7 +29,7 @@ def duckdb_counts(corpus):
         FROM cells GROUP BY term HAVING sum(n) >= 5;
         CREATE TABLE dtm AS SELECT doc, term_id, n FROM cells JOIN terms USING (term)
     """)
-    return {"cells": duckdb.sql("SELECT count(*) FROM dtm").fetchone()[0]}
+    return {"cells": duckdb.sql("SELECT count(*) FROM dtm").fetchall()[0][0]}
 
 
 def polars_counts(corpus):

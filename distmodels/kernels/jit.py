@@ -20,7 +20,8 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a small helper into each kernel that calls it."""
-    return cast(Function, numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def intrinsic(function: Callable[..., Any]) -> Any:

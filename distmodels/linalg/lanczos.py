@@ -14,6 +14,7 @@ from scipy.linalg.blas import get_blas_funcs
 
 from distmodels.kernels.lanes import aligned_copy, aligned_zeros
 from distmodels.kernels.sparse import BLOCK, add_gram_product
+from distmodels.kernels.tall import transposed_product
 from distmodels.storage.arrays import Arrays, load_arrays
 
 _NOISE = {"float32": 1e-6, "float64": 1e-14}  # of a product with M, relative to M's norm
@@ -61,9 +62,7 @@ def add_products(products: Sequence[np.ndarray | None]) -> np.ndarray | None:
 
 
 def _gram(block: np.ndarray) -> np.ndarray:
-    """blockᵀ block. Short float32 sums are accurate, and their total is taken in float64."""
-    slices = (block[start : start + 2048] for start in range(0, len(block), 2048))
-    return sum((rows.T @ rows for rows in slices), np.zeros((block.shape[1], block.shape[1])))
+    return transposed_product(block, block)
 
 
 def _remove(block: np.ndarray, bases: Sequence[np.ndarray]) -> np.ndarray:
@@ -71,7 +70,7 @@ def _remove(block: np.ndarray, bases: Sequence[np.ndarray]) -> np.ndarray:
     gemm = get_blas_funcs("gemm", (block,))
     components = [np.zeros((0, block.shape[1]))]
     for basis in bases:
-        components.append(basis.T @ block)
+        components.append(transposed_product(basis, block).astype(block.dtype))
         gemm(-1.0, components[-1].T, basis.T, 1.0, block.T, overwrite_c=True)
     return np.concatenate(components)
 

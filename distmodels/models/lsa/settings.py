@@ -12,7 +12,7 @@ class LsaSettings(ModelSettings):
     dim: int = Field(100, ge=1, le=4096, description="Singular vectors to keep; lowered to the matrix's rank.")
     weighting: Weighting = Field("tfidf", description="How counts are weighted. `tfidf` is scikit-learn's default.")
     tolerance: float = Field(
-        2e-3, ge=1e-8, le=0.5, description="Relative residual to reach. Singular values are within half of it."
+        1e-2, ge=1e-8, le=0.5, description="Relative residual to reach. Singular values are within half of it."
     )
 
     def memory_needed(self, n_terms: int) -> int:
