@@ -17,6 +17,10 @@ class BadFileError(UserError):
     """One input file cannot be read. `input.max_bad_files` may allow a run to go on without it."""
 
 
+class DamagedFileError(UserError):
+    """A published file is missing or cannot be read."""
+
+
 class HeldBackError(DistmodelsError):
     """A version was written but not made current."""
 

@@ -102,6 +102,13 @@ def test_a_held_run_exits_3_until_its_command_accepts_it(train, command, tmp_pat
     assert train(GOOD[:800], label_column=None).version == listed[1]["version"]
 
 
+def test_a_relaxed_gate_judges_afresh(train):
+    train(GOOD)
+    with pytest.raises(distmodels.HeldBackError):
+        train(GOOD[:800])
+    assert train(GOOD[:800], gate={"max_lost": 0.6}).manifest["statistics"]["documents"] == 800
+
+
 def test_a_repaired_corpus_is_published(train):
     train(GOOD)
     with pytest.raises(distmodels.HeldBackError):

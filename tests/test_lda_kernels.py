@@ -184,7 +184,9 @@ def test_scores_agree_with_the_judge(judge):
     terms = [f"w{number}" for number in range(200)]
     expected = judge.score_topics(terms, chances, [np.repeat(terms, document).tolist() for document in documents])
     rows, top = as_rows(documents), scoring.top_rows(chances, 10)
-    assert scoring.completion_perplexity(rows, chances) == pytest.approx(expected["perplexity"], rel=0.02)
+    seen, unseen = (half | {"counts": half["values"]} for half in lda_rows.halves(lda_rows.from_counts(rows), 0))
+    perplexity = np.exp(-scoring.completion_log_likelihood(seen, unseen, chances) / unseen["counts"].sum())
+    assert perplexity == pytest.approx(expected["perplexity"], rel=0.02)
     assert scoring.npmi_of(scoring.pair_counts(rows, top, 200), 700).mean() == pytest.approx(expected["npmi"], abs=6e-4)
 
 

@@ -54,6 +54,60 @@ def test_an_unchanged_or_only_touched_corpus_makes_no_version(train, corpus):
         assert train("lsa", progress=Stages()).version == first.version and seen == ["tokens"]
 
 
+def test_search_finds_snippets_in_a_corpus_that_has_moved(train, corpus, tmp_path):
+    first = train("lsa")
+    moved = distmodels.train(shutil.move(corpus, tmp_path / "moved"), tmp_path / "out", SETTINGS, models="lsa")
+    assert moved.version == first.version
+    assert "t0w" in str(moved.search("t0w0 t0w1")[0])
+
+
+def test_a_skipped_file_is_reported_when_it_is_the_only_change(train, corpus, command, tmp_path):
+    line = ("run", corpus, tmp_path / "out", "--models", "dtm", "--set", "input.max_bad_files=1")
+    assert command(*line).returncode == 0
+    (corpus / "broken.parquet").write_bytes(b"PAR1")
+    for _ in range(2):
+        assert "broken.parquet" in command(*line).stdout
+
+
+def test_a_file_that_was_written_again_counts_as_changed_by_its_texts(tmp_path):
+    def epochs(table):
+        run = distmodels.train(write_corpus(tmp_path / "one", table), tmp_path / "out", SETTINGS, models="swivel")
+        return run["swivel"].metrics["epochs"]
+
+    table = planted(n_docs=4200)
+    cold = epochs(table[:4000])
+    assert epochs(table) <= cold / 4
+    assert epochs(planted(n_docs=4200, seed=1)) == cold
+
+
+def test_a_model_is_not_reused_over_a_base_that_was_trained_again(train, corpus, tmp_path):
+    class Stopping(distmodels.progress.Progress):
+        def stage_started(self, name):
+            if name == "documents":
+                raise KeyboardInterrupt
+
+    train("swivel")
+    grow(corpus)
+    train("swivel")
+    with pytest.raises(KeyboardInterrupt):
+        train("sif", progress=Stopping())
+    new = distmodels.train(corpus, tmp_path / "new", SETTINGS, models="sif")
+    assert np.array_equal(train("sif", fresh=True)["sif"].components, new["sif"].components)
+
+
+@pytest.mark.parametrize("name", ["lda", "clusters"])
+def test_group_ids_of_a_rolled_back_version_are_not_given_out_again(train, corpus, tmp_path, name):
+    def ids_with_new_theme(theme):
+        add(corpus, "extra", [text.replace("t0w", theme) for text in planted(n_themes=1)["text"].to_pylist()])
+        return set(train(name, fresh=True, lda={"topics": 5}, clusters={"k": 5})[name].state["ids"].tolist())
+
+    first = set(train(name)[name].state["ids"].tolist())
+    second = ids_with_new_theme("x") - first
+    distmodels.rollback(tmp_path / "out")
+    third = ids_with_new_theme("y") - first
+    assert second and third and not second & third
+
+
 def test_matrices_after_changes_equal_a_full_rebuild(train, corpus, tmp_path):
     train("dtm,cooccurrence")
     grow(corpus)

@@ -1,5 +1,8 @@
 """`versions`, `rollback`, `prune`, and how much a nightly run keeps."""
 
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -110,3 +113,37 @@ def test_a_damaged_published_file_is_named(night, out, name):
     path.write_bytes(path.read_bytes()[:90])
     with pytest.raises(distmodels.UserError, match=f"{name} is missing or damaged"):
         distmodels.open(out)["lsa"].most_similar("t0w0")
+
+
+def test_old_versions_that_were_damaged_or_deleted_stop_no_run(night, out):
+    damaged, deleted, _ = map(night, range(3))
+    (out / "versions" / damaged / "manifest.json").write_text("{")
+    shutil.rmtree(out / "versions" / deleted)
+    for number in range(3, 6):
+        night(number, publish={"keep_versions": 1})
+    assert len(listed(out)) == 2 and not list(out.glob(f"ledger/*{deleted}*"))
+    shutil.rmtree(out / "versions")
+    with pytest.raises(distmodels.UserError, match=r"delete the output's current\.json"):
+        night(6)
+    (out / "current.json").unlink()
+    assert [night(6)] == list(listed(out))
+
+
+def test_nights_that_fail_leave_one_copy_in_the_cache(night, out):
+    counts = set()
+    for number in range(3):
+        with pytest.raises(distmodels.DistmodelsError, match="diverged"):
+            night(number, models="lsa,swivel", swivel={"learning_rate": 1e30})
+        counts.add(len(list(out.glob("cache/*"))) + len(list(out.glob("cache/pieces/*"))))
+    assert len(counts) == 1
+
+
+def test_prune_works_on_a_full_disk(night, out, tmp_path):
+    versions, disk = list(map(night, range(3))), tmp_path / "disk"
+    disk.mkdir()
+    private, mount = ["unshare", "--map-root-user", "--mount", "sh", "-c"], f"mount -t tmpfs -o size=9m tmpfs {disk}"
+    if not shutil.which("unshare") or subprocess.run([*private, mount], capture_output=True).returncode:
+        pytest.skip("cannot mount a small disk")
+    prune = f"{sys.executable} -m distmodels prune {disk}/out --keep 0"
+    script = f"{mount} && cp -a {out} {disk}/out; cat /dev/zero > {disk}/filler; {prune}"
+    assert subprocess.run([*private, script], capture_output=True, text=True).stdout == f"Removed {versions[0]}\n"

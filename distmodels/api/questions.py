@@ -9,6 +9,7 @@ from distmodels.errors import UserError
 from distmodels.models.base import DocumentModel
 from distmodels.models.ranking import Ranked, best_documents, document_files, documents_like, nearest_documents
 from distmodels.report.excerpts import cleaned_texts, excerpt
+from distmodels.storage.output import Output
 
 if TYPE_CHECKING:
     from distmodels.api.run import Run
@@ -21,7 +22,9 @@ class Hit(NamedTuple):
 
 
 def _texts(run: "Run", documents: list[Ranked], snippets: bool) -> dict[Ranked, str]:
-    return cleaned_texts(run.manifest, run.stored.analyzer, documents) if snippets else {}
+    if not snippets:
+        return {}
+    return cleaned_texts(run.manifest | Output(run.out).seen_since(run.version), run.stored.analyzer, documents)
 
 
 def _hits(documents: list[Ranked], texts: dict[Ranked, str], terms: Sequence[str]) -> list[Hit]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from distmodels.errors import UserError
 from distmodels.pipeline import versions as keeping
+from distmodels.pipeline.stages import is_disk_full
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
 from distmodels.storage.output import Output
@@ -48,5 +49,16 @@ def prune(out: Folder, keep: int | None = None, dry_run: bool = False) -> list[s
         raise UserError(f"The number of versions to keep cannot be {keep}. Give 0 or more.")
     if dry_run:
         return keeping.prunable(output, keep)
-    with Lock(output.root):
-        return keeping.prune(output, keep)
+    gone: list[str] = []
+    while True:
+        try:
+            with Lock(output.root):
+                return gone + keeping.prune(output, keep)
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+        # There is no room for the lock. Nobody holds it, or it would have been refused first.
+        if not (oldest := keeping.prunable(output, keep)[:1]):
+            raise UserError(f"The disk is full, and no version can go. Lower --keep, or delete {output.root}/cache.")
+        output.remove_version(oldest[0])
+        gone += oldest

@@ -49,6 +49,7 @@ def train_and_summarise(corpus: Any, out: str, prefect: bool, dry_run: bool, **o
     if outcome.is_new:
         say("", *summary_lines(output.manifest(outcome.version), StoredModels(output.folder(outcome.version))))
     else:
+        say(*(f"Skipped: {reason}" for reason in outcome.skipped))
         say(f"Nothing has changed since version {outcome.version}, which stays current. --fresh trains again.")
 
 

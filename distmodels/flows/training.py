@@ -9,6 +9,7 @@ from distmodels.flows.parameters import Url, WholeConfig
 from distmodels.flows.server import prefect_server
 from distmodels.flows.stages import FlowProgress, run_as_task
 from distmodels.pipeline.train import Outcome, train
+from distmodels.printable import plain
 from distmodels.storage.location import Location, refuse_credentials
 from distmodels.storage.output import Output
 
@@ -33,6 +34,8 @@ def train_flow(corpus: Url, out: Url, config: WholeConfig = None) -> Outcome:
         publish_version(location, outcome.version)
         get_run_logger().info("Published version %s.", outcome.version)
     else:
+        for reason in outcome.skipped:
+            get_run_logger().warning("Skipped: %s", plain(reason))
         get_run_logger().info("Nothing has changed since version %s, which stays current.", outcome.version)
     return outcome
 

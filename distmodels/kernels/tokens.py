@@ -211,6 +211,26 @@ def intern_tokens(data: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 @kernel
+def find_strings(data: np.ndarray, bounds: np.ndarray, spelling: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each string's number among the distinct ones in `spelling`, or their count if it is absent. Both are padded."""
+    n_terms, size = len(starts) - 1, 2
+    while size < 3 * n_terms:
+        size *= 2
+    slots, mask = _grown_table(spelling, starts, n_terms, size), _U(size - 1)
+    found = np.full(len(bounds) - 1, n_terms, np.uint32)
+    for i in range(len(found)):
+        length = bounds[i + 1] - bounds[i]
+        slot = _hash(data, bounds[i], length, _U(0)) & mask
+        while slots[slot]:
+            spelled = starts[slots[slot] - 1]
+            if starts[slots[slot]] - spelled == length and _same_bytes(data, bounds[i], spelling, spelled, length):
+                found[i] = slots[slot] - 1
+                break
+            slot = (slot + _U(1)) & mask
+    return found
+
+
+@kernel
 def hash_strings(data: np.ndarray, bounds: np.ndarray, seed: int) -> np.ndarray:
     """A 64-bit hash of each data[bounds[i]:bounds[i + 1]]. `data` is padded. The same on every machine."""
     hashes = np.empty(len(bounds) - 1, np.uint64)

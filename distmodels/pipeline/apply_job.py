@@ -1,6 +1,7 @@
 """The stages of one `apply`: tokenise what is new, describe the rows that have no result, and swap the files in."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -101,4 +102,5 @@ class ApplyJob:
         self._pieces.sweep(request.corpus.files)
         request.cache.sweep(keep_other_kinds=False)
         self._destination.replace_results(self.state, self._renewed)
-        self._destination.staging.remove()
+        with suppress(OSError):  # trying the stage again would find half of the files that it moves
+            self._destination.staging.remove()

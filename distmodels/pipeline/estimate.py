@@ -152,7 +152,7 @@ def dry_run_lines(source: Any, out: Location, config: Config) -> list[str]:
     if not config.publish.fresh:
         if is_published(output, request := request_key(corpus, config)):
             return [f"Nothing has changed since version {output.current()}: all is cached, and a run would do nothing."]
-        versions.refuse_if_held(output, request)
+        versions.refuse_if_held(output, request, config.gate.identity())
     found = estimate(corpus, output, config)
     sizes = found.sizes
     rows = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version as installed_version
 from typing import Any
 
@@ -15,12 +15,11 @@ from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models.base import DocumentModel
 from distmodels.models.stored import StoredModels
 from distmodels.models.training import Training
-from distmodels.pipeline import gate, versions
+from distmodels.pipeline import gate, sample, versions
 from distmodels.pipeline.changes import redaction_of, write_changes
 from distmodels.pipeline.documents import write_documents
 from distmodels.pipeline.fitting import MODEL_FILES, fit_model, install_model
 from distmodels.pipeline.lineage import changed_share, plan_models
-from distmodels.pipeline.sample import held_out_sample
 from distmodels.pipeline.stages import Stage
 from distmodels.storage import ledger
 from distmodels.storage.cache import Cache, Entry, digest
@@ -28,10 +27,11 @@ from distmodels.storage.corpus import IN_MEMORY, Corpus
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
 from distmodels.storage.output import MANIFEST, Output
-from distmodels.storage.tables import read_table, write_table
+from distmodels.storage.tables import read_table
 from distmodels.text.analyzer import Analyzer
 
 _MATRIX_STAGES = ("dtm", "streams", "cooccurrence")
+_SHARE_WORTH_REFINING = 0.06
 
 
 class TrainingJob:
@@ -55,10 +55,10 @@ class TrainingJob:
         yield "tokens", self._tokenize
         trained = [name for name, plan in self._plans.items() if plan.start != "carried"]
         if not trained and self._current and self._current["config"]["report"] == self._config.report.identity():
-            self._pieces.sweep(self._corpus.files)
+            self._note_unchanged(self._current["version"])
             return
         if not self._config.publish.fresh:
-            versions.refuse_if_held(self._output, self._content_key)
+            versions.refuse_if_held(self._output, self._content_key, self._config.gate.identity())
         yield "vocabulary", self._build_vocabulary
         built: set[str] = set()
         for name, plan in self._plans.items():
@@ -98,7 +98,19 @@ class TrainingJob:
         self._plans = plan_models(config, self._current, self._matrices.key, self._tokenised.label_key)
         self._inputs = self._tokenised.describe(files)
 
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        return tuple(self._tokenised.skipped.values())
+
+    def _note_unchanged(self, version: str) -> None:
+        self._lock.check()
+        self._pieces.sweep(self._corpus.files)
+        request = None if self.skipped else self._request
+        self._output.note_seen(version, {"request": request, "corpus": self._corpus.url, "inputs": self._inputs})
+
     def _build_vocabulary(self) -> None:
+        self._lock.check()
+        self._cache.dedicate(self._matrices.key)
         vocabulary = self._matrices.vocabulary
         for name, plan in self._plans.items():
             if plan.start != "carried":
@@ -107,6 +119,8 @@ class TrainingJob:
                 self._cluster.require_memory(needed, what, "Lower vocabulary.max_terms or the model's size")
                 if "dtm" in self._config.settings_of(name).needs:
                     assert len(self._matrices.topic_positions)  # refuses an empty matrix before any training
+        self._lock.check()
+        self._pieces.sweep(self._corpus.files)
         ids = ledger.term_ids(self._output, vocabulary.terms)
         self.version = StoredModels(self._output.begin_version())
         self.version.save_shared(Vocabulary(vocabulary.table.append_column("term_id", [ids])), self._matrices.analyzer)
@@ -118,13 +132,32 @@ class TrainingJob:
             if plan and plan.start == "carried" and self._previous:
                 (self._previous.folder / file).copy_to(self._stored.folder / file)
 
+    def _first_free_id(self, name: str, model: Any) -> int:
+        """Above every topic or cluster id that the ledger knows of, and those of `model`."""
+        used = model.state["ids"] if model and "ids" in model.state else ()
+        return max(self._free_ids.read().get(name, 0), int(max(used, default=-1)) + 1)
+
+    def _changed_share(self) -> float:
+        if self._current is None:
+            return 1.0
+        share = changed_share(self._inputs, self._current["inputs"])
+        earlier = self._output.held_out_sample(self._current["version"])
+        if share > _SHARE_WORTH_REFINING and earlier.exists():  # a file may have been written again, mostly as it was
+            lengths = self._matrices.statistics["tokens"], self._current["statistics"]["tokens"]
+            by_text = sample.changed_share(self._sketch, sample.stored_sketch(earlier))
+            return min(share, max(by_text, abs(1 - lengths[1] / lengths[0])))
+        return share
+
+    @cached_property
+    def _sketch(self) -> list[int]:
+        return sample.sketch(self._cluster, self._matrices.shards)
+
     def _train(self, name: str) -> None:
         plan, current = self._plans[name], self._current
         previous = self._previous[name] if self._previous and current and name in current["models"] else None
-        first_free_id = self._free_ids.read().get(name, 0)
+        first_free_id = self._first_free_id(name, previous)
 
         def fit(folder: Location) -> dict[str, str]:
-            share = changed_share(self._inputs, current["inputs"]) if current else 1.0
             training = Training(
                 name,
                 self._config.settings_of(name),
@@ -136,12 +169,14 @@ class TrainingJob:
                 output=folder / MODEL_FILES,
                 previous=previous,
                 is_warm=plan.start == "warm",
-                changed_share=share,
+                changed_share=self._changed_share() if plan.start == "warm" else 1.0,
                 first_free_id=first_free_id,
             )
             return fit_model(training)
 
-        key = digest(self._matrices.key, vars(plan), current and current["version"], first_free_id)
+        base = self._config.settings_of(name).builds_on()
+        lineage = vars(plan), base and vars(self._plans[base]), current and current["version"]
+        key = digest(self._matrices.key, lineage, first_free_id)
         was_cached = self._cache.has(f"model.{name}", key)
         self._entries.append(self._cache.build(f"model.{name}", key, fit))
         install_model(self._entries[-1], self._stored.folder / name, verify=was_cached)
@@ -204,8 +239,8 @@ class TrainingJob:
     def _check(self) -> None:
         new, old, output = self._stored, self._previous, self._output
         if any(gate.is_scored(new[name]) for name in self._plans):
-            sample = held_out_sample(self._cluster, self._matrices, new.vocabulary)
-            write_table(output.held_out_sample(new.folder.name), sample)
+            documents = sample.held_out_sample(self._cluster, self._matrices, new.vocabulary)
+            sample.store(output.held_out_sample(new.folder.name), documents, self._sketch)
         if old is None or self._current is None:
             return
         retrained = [name for name, plan in self._plans.items() if plan.start != "carried"]
@@ -228,8 +263,8 @@ class TrainingJob:
                 file.check_unchanged()
         self._lock.check()
         for name in self._plans:
-            if "ids" in (state := self._stored[name].state):
-                self._free_ids.set(name, max(self._free_ids.read().get(name, 0), int(state["ids"].max()) + 1))
+            if "ids" in self._stored[name].state:
+                self._free_ids.set(name, self._first_free_id(name, self._stored[name]))
         if not (self._stored.folder / MANIFEST).exists():  # this may be a retry
             output.finish_version(self._stored.folder, manifest)
         for entry in self._entries:  # their files may be hard links into the version
@@ -238,9 +273,7 @@ class TrainingJob:
             versions.hold(output, manifest, manifest["held"])
         elif output.current() != manifest["version"]:
             versions.publish(output, manifest["version"])
-        self._pieces.sweep(self._corpus.files)
-        is_same_corpus = self._current is not None and self._current["keys"]["vocabulary"] == self._matrices.key
-        self._cache.sweep(keep_other_kinds=is_same_corpus)
+        self._cache.sweep(keep_other_kinds=True)
         versions.prune(output, self._config.publish.keep_versions)
         if manifest["held"]:
             raise versions.held_back(output, manifest["version"], manifest["held"])

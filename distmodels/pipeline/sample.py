@@ -1,14 +1,18 @@
 """A few of a version's held-out documents, kept so that the next version can be scored on the same ones.
 
 They are bags of term ids, with no order and no document id, and they stay in the ledger rather than in the version.
+With them goes a sketch of the whole corpus, its lowest document hashes, which tells how much of it has changed.
 """
 
+import json
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from distmodels.cluster.graph import Call, tree_reduce
 from distmodels.cluster.session import Cluster
 from distmodels.matrices.corpus import CorpusMatrices
 from distmodels.matrices.held_out import held_out_share, is_held_out
@@ -16,11 +20,14 @@ from distmodels.matrices.shards import Shard
 from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models.bayes.infer import labels_of
 from distmodels.storage.columns import LABEL
+from distmodels.storage.location import Location
+from distmodels.storage.tables import read_metadata, write_table
 from distmodels.text.analyzer import Analyzer
 
 _MOST_DOCS = 400
 _MOST_TOKENS = 300
 _LEAST_SHARDS = 4
+_SKETCH_SIZE, _SKETCH_KEY = 2048, "distmodels.sketch"
 _SCHEMA = pa.schema({"term_ids": pa.list_(pa.int32()), "label": pa.string()})
 
 
@@ -51,3 +58,31 @@ def held_out_sample(cluster: Cluster, corpus: CorpusMatrices, vocabulary: Vocabu
     shared = cluster.share(corpus.analyzer), cluster.share(vocabulary)
     parts = cluster.map(_sample_shard, chosen, *shared, n_docs, math.ceil(2 * _MOST_DOCS / n_shards))
     return pa.Table.from_pylist([row for part in parts for row in part], _SCHEMA)
+
+
+def _lowest(parts: list[np.ndarray]) -> np.ndarray:
+    return np.unique(np.concatenate(parts))[:_SKETCH_SIZE].copy()
+
+
+def _sketch_shard(shard: Shard) -> np.ndarray:
+    return _lowest([shard.tokens().document_hashes()])
+
+
+def sketch(cluster: Cluster, shards: Sequence[Shard]) -> list[int]:
+    parts = tree_reduce(_lowest, [Call(_sketch_shard, shard) for shard in shards])
+    return cluster.compute([Call(_lowest, parts)])[0].tolist()
+
+
+def changed_share(now: list[int], before: list[int]) -> float:
+    """Texts that came or went, as a share of those there now. Below its highest hash, a sketch lists them all."""
+    limit = min((hashes[-1] for hashes in (now, before) if len(hashes) == _SKETCH_SIZE), default=1 << 64)
+    present, earlier = ({value for value in hashes if value <= limit} for hashes in (now, before))
+    return min(1.0, len(present ^ earlier) / max(1, len(present)))
+
+
+def store(location: Location, documents: pa.Table, hashes: list[int]) -> None:
+    write_table(location, documents, {_SKETCH_KEY: json.dumps(hashes)})
+
+
+def stored_sketch(location: Location) -> list[int]:
+    return json.loads(read_metadata(location)[_SKETCH_KEY])

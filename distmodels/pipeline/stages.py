@@ -20,12 +20,16 @@ def run_directly(name: str, work: Callable[[], Any]) -> None:
     work()
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 @contextmanager
 def full_disk_explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if not is_disk_full(error):
             raise
         raise DistmodelsError(
             "The disk is full. What was published before is untouched. Free some space (`distmodels prune` "

@@ -10,7 +10,6 @@ from distmodels.pipeline.stages import StageRunner, full_disk_explained, run_dir
 from distmodels.progress import Progress
 from distmodels.storage.cache import Cache, digest
 from distmodels.storage.corpus import Corpus
-from distmodels.storage.ledger import Records
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
 from distmodels.storage.memory import open_source
@@ -21,6 +20,7 @@ from distmodels.storage.output import Output, claim
 class Outcome:
     version: str
     is_new: bool
+    skipped: tuple[str, ...] = ()  # why each unreadable file was left out
 
 
 def cache_location(out: Location, config: Config) -> Location:
@@ -40,7 +40,10 @@ def is_published(output: Output, request: str) -> bool:
     """Whether the current version came from this request, or was found since to be all that it would make."""
     if (current := output.current()) is None:
         return False
-    return request in (output.manifest()["keys"]["request"], Records(output, "unchanged").read().get(current))
+    manifest = output.manifest()
+    # A file that was skipped gets another try each time.
+    is_whole = request == manifest["keys"]["request"] and not manifest["skipped_files"]
+    return is_whole or request == output.seen_since(current).get("request")
 
 
 @full_disk_explained()
@@ -62,8 +65,12 @@ def train(
         if not config.publish.fresh:
             if is_published(output, request):
                 output.link_current()
-                return Outcome(output.manifest()["version"], is_new=False)
-            versions.refuse_if_held(output, request)
+                manifest = output.manifest()
+                seen = output.seen_since(manifest["version"])
+                if (manifest | seen)["corpus"] != corpus.url:
+                    output.note_seen(manifest["version"], seen | {"corpus": corpus.url})
+                return Outcome(manifest["version"], is_new=False)
+            versions.refuse_if_held(output, request, config.gate.identity())
 
         # Dask and numba take longer to import than a run with nothing to do takes in all.
         from distmodels.cluster.session import Cluster
@@ -79,8 +86,4 @@ def train(
                     lock.check()
                     output.abandon()
                 raise
-        current = output.manifest()["version"]
-        if job.version is None:
-            Records(output, "unchanged").clear()
-            Records(output, "unchanged").set(current, request)
-        return Outcome(current, is_new=job.version is not None)
+        return Outcome(output.manifest()["version"], job.version is not None, job.skipped)

@@ -4,9 +4,10 @@ Whatever changes anything here needs the output's lock.
 """
 
 import shlex
+from contextlib import suppress
 from typing import Any
 
-from distmodels.errors import HeldBackError, UserError
+from distmodels.errors import DamagedFileError, HeldBackError, UserError
 from distmodels.storage.ledger import Records
 from distmodels.storage.output import Output
 
@@ -23,13 +24,17 @@ def held_back(output: Output, version: str, reasons: list[str]) -> HeldBackError
 
 def hold(output: Output, manifest: dict[str, Any], reasons: list[str]) -> None:
     keys = [manifest["keys"]["request"], manifest["keys"]["content"]]
-    Records(output, "holds").set(manifest["version"], {"reasons": reasons, "keys": keys})
+    gate = None if reasons == [_ROLLED_BACK] else manifest["config"]["gate"]
+    Records(output, "holds").set(manifest["version"], {"reasons": reasons, "keys": keys, "gate": gate})
 
 
-def refuse_if_held(output: Output, key: str) -> None:
-    """Stop a run that would only make a held version again. `key` is a manifest's request or content key."""
+def refuse_if_held(output: Output, key: str, gate: dict[str, Any]) -> None:
+    """Stop a run that would only make a held version again. `key` is a manifest's request or content key.
+
+    Under other `gate` settings a version is judged afresh, but one that was rolled back stays so.
+    """
     for version, record in sorted(Records(output, "holds").read().items(), reverse=True):
-        if key in record["keys"]:
+        if key in record["keys"] and record["gate"] in (gate, None):
             raise held_back(output, version, record["reasons"])
 
 
@@ -39,12 +44,20 @@ def publish(output: Output, version: str) -> None:
     Records(output, "holds").clear()
 
 
+def _readable(output: Output) -> dict[str, dict[str, Any]]:
+    """By version, oldest first. One damaged manifest must not stop every night's pruning; its folder is left alone."""
+    manifests = {}
+    for version in output.versions():
+        with suppress(DamagedFileError):
+            manifests[version] = output.manifest(version)
+    return manifests
+
+
 def describe(output: Output) -> list[dict[str, Any]]:
     """Every version, oldest first."""
     current, holds, pins = output.current(), Records(output, "holds").read(), Records(output, "pins").read()
     described = []
-    for version in output.versions():
-        manifest = output.manifest(version)
+    for version, manifest in _readable(output).items():
         reasons = [] if version == current else holds.get(version, {}).get("reasons", manifest["held"])
         status = "rolled back" if reasons == [_ROLLED_BACK] else "held" if reasons else "earlier"
         described.append(
@@ -64,11 +77,11 @@ def describe(output: Output) -> list[dict[str, Any]]:
 
 
 def _before_current(output: Output) -> str:
-    manifest, versions = output.manifest(), output.versions()
+    manifest, versions = output.manifest(), _readable(output)
     if manifest["previous"] in versions:
         return manifest["previous"]
     for version in reversed(versions):
-        if version < manifest["version"] and not output.manifest(version)["held"]:
+        if version < manifest["version"] and not versions[version]["held"]:
             return version
     raise UserError(f"{output.root} has no version before the current one, {manifest['version']}, to roll back to.")
 
@@ -79,9 +92,9 @@ def roll_back(output: Output, version: str | None) -> str:
     if missing := sorted(set(target["files"]) - set(output.folder(target["version"]).files())):
         raise UserError(f"Version {target['version']} has lost {missing[0]}. Restore it, or choose another version.")
     holds = Records(output, "holds")
-    for later in output.versions():
+    for later, manifest in _readable(output).items():
         if later > target["version"] and later not in holds.read():
-            hold(output, output.manifest(later), [_ROLLED_BACK])
+            hold(output, manifest, [_ROLLED_BACK])
     if target["version"] != output.current():
         output.point_to(target["version"])
     holds.discard(target["version"])
@@ -99,7 +112,7 @@ def set_pinned(output: Output, version: str, pinned: bool) -> None:
 
 def prunable(output: Output, keep: int) -> list[str]:
     """All but the newest `keep`, the current one, the one that it replaced (a reader may be in it) and the pinned."""
-    pointer, versions = output.pointer() or {}, output.versions()
+    pointer, versions = output.pointer() or {}, list(_readable(output))
     protected = {pointer.get("version"), pointer.get("replaced"), *Records(output, "pins").read()}
     return [version for version in versions[: max(0, len(versions) - keep)] if version not in protected]
 

@@ -10,7 +10,7 @@ from distmodels.storage.location import Location
 
 # Raise this when a stage would give other bytes for the same inputs and settings.
 CACHE_FORMAT = 1
-_DONE = "done.json"
+_DONE, _CORPUS = "done.json", "corpus.json"
 PIECES = "pieces"
 
 
@@ -76,6 +76,12 @@ class Cache:
             damaged.remove()
         elif damaged.is_within(self.root):
             (self.root / damaged.url[len(self.root.url) + 1 :].partition("/")[0]).remove()
+
+    def dedicate(self, corpus_key: str) -> None:
+        """Delete what was made from any other corpus, so that runs which keep failing do not fill the disk."""
+        if read_record(self.root / _CORPUS) != corpus_key:
+            self.sweep(keep_other_kinds=False)
+            write_record(self.root / _CORPUS, corpus_key)
 
     def sweep(self, keep_other_kinds: bool) -> None:
         """Delete entries that this run replaced, so that the cache holds one entry of a kind at most."""

@@ -14,7 +14,8 @@ from distmodels.storage.published import read_json
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-_UNFINISHED, _REMOVING = "unfinished.json", "removing.json"
+_UNFINISHED, _REMOVING, _SEEN = "unfinished.json", "removing.json", "seen.json"
+_SAMPLE = "held-out-"
 _VERSION_NAME = re.compile(r"\d{8}-\d{6}-\d{3}")
 _HARMLESS = {".DS_Store", ".gitkeep", ".gitignore", "lost+found", "Thumbs.db"}
 
@@ -81,7 +82,7 @@ class Output:
         if version is None:
             raise UserError(f"{self.root} holds no published version. Train one: distmodels run CORPUS {self.root}")
         location = self.folder(version) / MANIFEST
-        if not _VERSION_NAME.fullmatch(version) or not location.exists():
+        if not _VERSION_NAME.fullmatch(version) or not (location.exists() or version == self.current()):
             raise UserError(f'{self.root} has no version "{version}". It has: {", ".join(self.versions()) or "none"}.')
         manifest = read_json(location)
         if manifest["format_version"] > FORMAT_VERSION:
@@ -91,8 +92,16 @@ class Output:
             )
         return manifest
 
+    def seen_since(self, version: str) -> dict[str, Any]:
+        """The `request`, `corpus` and `inputs` of the last run that found this version's text moved or touched."""
+        seen = self.ledger / _SEEN
+        return seen.read_json().get(version, {}) if seen.exists() else {}
+
+    def note_seen(self, version: str, seen: dict[str, Any]) -> None:
+        (self.ledger / _SEEN).write_json({version: seen})
+
     def held_out_sample(self, version: str) -> Location:
-        return self.ledger / f"held-out-{version}.parquet"
+        return self.ledger / f"{_SAMPLE}{version}.parquet"
 
     def begin_version(self) -> Location:
         """A folder for a new version, whose name sorts last even if the clock has been set back. Needs the lock."""
@@ -120,6 +129,10 @@ class Output:
         (self.ledger / _UNFINISHED).remove()
         if (self.ledger / _REMOVING).exists():
             self._finish_removal(**(self.ledger / _REMOVING).read_json())
+        wanted = set(map(self.held_out_sample, self.versions()))  # a version may have been deleted by hand
+        for file in self.ledger.children():
+            if file.name.startswith(_SAMPLE) and file not in wanted:
+                file.remove()
 
     def finish_version(self, folder: Location, manifest: dict[str, Any]) -> None:
         folder.remove_unfinished()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from distmodels.errors import UserError
+from distmodels.errors import DamagedFileError
 from distmodels.storage.location import Location
 
 
@@ -15,9 +15,9 @@ def opened(location: Location) -> Iterator[IO[bytes]]:
         with location.open() as file:
             yield file
     except (FileNotFoundError, EOFError, ValueError) as error:
-        raise UserError(
-            f"{location} is missing or damaged ({error}). Restore it, or choose another version: "
-            "`distmodels versions` lists them, and `distmodels rollback` makes one current."
+        raise DamagedFileError(
+            f"{location} is missing or damaged ({error}). Restore it, name another version to `distmodels rollback`, "
+            "or delete the output's current.json so that the next run trains from nothing."
         ) from error
 
 

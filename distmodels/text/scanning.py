@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distmodels.kernels import tokens as kernels
+from distmodels.kernels.counting import look_up
 from distmodels.text.scripts import is_unspaced
 from distmodels.text.tokens import Tokens, string_buffers
 
@@ -42,7 +43,13 @@ def _normalised(tokens: Tokens, lowercase: bool) -> Tokens:
     if after == before:
         return tokens
     respelled = pa.array(after.split("\n"), pa.large_string())
-    return tokens.respelled(pc.replace_with_mask(tokens.terms, is_foreign, respelled))
+    terms = pc.replace_with_mask(tokens.terms, is_foreign, respelled)
+    if pc.any(pc.string_is_ascii(respelled)).as_py():  # such as the Kelvin sign, which becomes a k
+        return tokens.respelled(terms)
+    # Only foreign terms can have become alike. Each points to its first entry, and the others go unused.
+    entries, merged = pc.indices_nonzero(is_foreign).to_numpy(), np.arange(len(terms), dtype=np.uint32)
+    merged[entries] = entries[pc.index_in(respelled, value_set=respelled).to_numpy()]
+    return Tokens(terms, look_up(merged, tokens.ids), tokens.offsets)
 
 
 def scan(texts: pa.LargeStringArray, on_whitespace: bool, lowercase: bool) -> Tokens:

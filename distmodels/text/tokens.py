@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from distmodels.kernels.counting import hash_documents, look_up
-from distmodels.kernels.tokens import PADDING, hash_strings
+from distmodels.kernels.tokens import PADDING, find_strings, hash_strings
 
 
 def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -22,9 +22,18 @@ def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return content, bounds - bounds[0]
 
 
-def hash_values(strings: pa.Array, seed: int = 0) -> np.ndarray:
+def _padded_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     content, bounds = string_buffers(strings)
-    return hash_strings(np.concatenate([content, np.zeros(PADDING, np.uint8)]), bounds, seed)
+    return np.concatenate([content, np.zeros(PADDING, np.uint8)]), bounds
+
+
+def hash_values(strings: pa.Array, seed: int = 0) -> np.ndarray:
+    return hash_strings(*_padded_buffers(strings), seed)
+
+
+def positions_among(strings: pa.Array, distinct: pa.Array) -> np.ndarray:
+    """uint32; len(distinct) for a string that is not there. Several times faster than Arrow, once numba is loaded."""
+    return find_strings(*_padded_buffers(strings), *_padded_buffers(distinct))
 
 
 @dataclass(frozen=True)

@@ -187,6 +187,8 @@ def fit(training: Training[LdaSettings]) -> Fitted:
     arrays, losses, chosen = best
 
     notes = []
+    if training.is_warm and not is_warm:
+        notes.append("lda started from nothing, as most of the text has changed.")
     if len(curve) > 1:
         measured = "held-out text" if blocks.n_held_out else "the training text, as there is too little to hold any out"
         notes.append(f"lda kept {chosen['topics']} topics, which had the lowest perplexity on {measured}.")

@@ -66,14 +66,3 @@ def completion_log_likelihood(
     priors, mixtures = is_topic * np.float32(prior), np.tile(is_topic, (n_rows(seen), 1))
     fit_mixtures(*csr(from_counts(seen)), chances, priors, _EM_ROUNDS, mixtures)
     return score_mixtures(*csr(from_counts(unseen)), chances, 0.0, is_topic, priors, mixtures)[0]
-
-
-def completion_perplexity(
-    counts: dict[str, Any], term_topic: np.ndarray, prior: float = 0.1, seed: int = 0
-) -> float | None:
-    """Fit each document's mixture on a random half of its tokens, and predict the rest. None if nothing is left."""
-    from distmodels.models.lda.rows import from_counts, halves
-
-    seen, unseen = (half | {"counts": half["values"]} for half in halves(from_counts(counts), seed))
-    n_tokens = unseen["counts"].sum(dtype=np.float64)
-    return float(np.exp(-completion_log_likelihood(seen, unseen, term_topic, prior) / n_tokens)) if n_tokens else None
