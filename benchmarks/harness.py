@@ -48,9 +48,16 @@ def measure(function, *args, imports=()):
 
 def _train(corpus, out, settings):
     import distmodels
+    from distmodels.progress import Progress
 
-    run = distmodels.train(corpus, out, {"report.enabled": False}, **settings)
-    return {"stages": run.manifest["seconds"], "folder": run.folder.url}
+    stages = {}
+
+    class Timer(Progress):
+        def stage_finished(self, name, seconds):
+            stages[name] = seconds
+
+    run = distmodels.train(corpus, out, {"report.enabled": False}, progress=Timer(), **settings)
+    return {"stages": stages, "folder": run.folder.url}
 
 
 class Bench:

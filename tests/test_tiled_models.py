@@ -1,5 +1,7 @@
 """Swivel and GloVe: their kernels against the papers' losses, and the vectors that they arrive at."""
 
+import tracemalloc
+
 import numba
 import numpy as np
 import pytest
@@ -157,3 +159,18 @@ def test_swivels_defaults_have_converged_on_a_small_corpus(data, judge, tmp_path
         return np.mean([scores[name]["score"] for name in ("en_wordsim353", "en_men3000", "en_simlex999")])
 
     assert mean_score() > mean_score(epochs=25) - 0.02
+
+
+def test_memory_does_not_grow_with_the_grid(tmp_path):
+    def peak(grid):
+        tracemalloc.start()
+        distmodels.train(
+            corpus, tmp_path, TINY | QUIET, models="swivel", swivel={"dim": 512, "epochs": 2, "grid": grid}
+        )
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    corpus = planted(n_docs=400, n_themes=60, words_a_theme=100)
+    distmodels.train(corpus, tmp_path, TINY | QUIET, models="swivel", swivel={"epochs": 1})
+    assert peak(16) < 1.5 * peak(2)

@@ -99,14 +99,20 @@ def _rows_of(files: list[Location], first: int, stride: int) -> Iterator[Csr]:
         yield np.concatenate([[0], np.cumsum(lengths[is_wanted])]), file["indices"][cells], file["sums"][cells]
 
 
+def _sum(left: Csr, right: Csr, n_terms: int) -> Csr:
+    result = _room_for(len(left[0]) - 1, len(left[1]) + len(right[1]))
+    kernels.add_matrices(left, right, n_terms, result)
+    return _filled(result)
+
+
 def _add_parts(files: list[Location], first: int, stride: int, tiling: Tiling, target: Location) -> tuple[int, Any]:
-    parts = _rows_of(files, first, stride)
-    total = next(parts)
-    for part in parts:
-        result = _room_for(len(part[0]) - 1, len(total[1]) + len(part[1]))
-        kernels.add_matrices(total, part, tiling.n_terms, result)
-        total = _filled(result)
-    return _finish(total, tiling, target)
+    """In pairs of like size, as a binary counter carries, so that the large total is not walked for each part."""
+    sums: list[Csr] = []
+    for count, part in enumerate(_rows_of(files, first, stride), 1):
+        sums.append(part)
+        while len(sums) > (count.bit_count() if count < len(files) else 1):
+            sums.append(_sum(sums.pop(), sums.pop(), tiling.n_terms))
+    return _finish(sums[0], tiling, target)
 
 
 def build_cooccurrence(

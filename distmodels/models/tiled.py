@@ -7,6 +7,7 @@ strip c and returns both, so the P tasks of a diagonal share nothing and need no
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import getitem
 from typing import Any, Protocol
 
 import numpy as np
@@ -111,7 +112,9 @@ def _train_square(
     facts: np.ndarray,
     paces: np.ndarray,
     seed: int,
-) -> tuple[Arrays, Arrays, float]:
+) -> tuple[Arrays, Arrays]:
+    """The row strip carries the losses that it has met. As a third result, they would keep each task's strips alive."""
+    losses = rows.get("losses", np.zeros(0))
     tiling, random = grid.tiling, np.random.default_rng(seed)
     rows, columns = _copy(rows), _copy(columns)
     trainer: Trainer = grid.trainer(grid.settings, tiling.tile_size)
@@ -130,11 +133,11 @@ def _train_square(
             loss += trainer.train_tile(
                 tile, side(rows, row_tile), side(columns, column_tile), pace, int(random.integers(1 << 62))
             )
-    return rows, columns, loss
+    return rows | {"losses": np.append(losses, loss)[-grid.size :]}, columns
 
 
-def _total_loss(results: list[float]) -> float | None:
-    return sum(results) if math.isfinite(sum(results)) else None
+def _total_loss(losses: list[np.ndarray]) -> float | None:
+    return total if math.isfinite(total := float(np.sum(losses))) else None
 
 
 def _by_term(cluster: Cluster, strips: Sequence[Handle], n_terms: int, dim: int) -> tuple[np.ndarray, np.ndarray]:
@@ -177,7 +180,7 @@ def fit_tiled(training: Training[Any], method: Method) -> Fitted:
     paces = np.linspace(first_pace, 0, n_epochs * tiling.n_tiles, endpoint=False).reshape(n_epochs, grid.size, -1)
 
     def epoch(number: int, strips: list[Handle]) -> tuple[list[Handle], Handle]:
-        rows, columns, losses = strips[: grid.size], strips[grid.size :], []
+        rows, columns = strips[: grid.size], strips[grid.size :]
         shifts = np.random.default_rng(training.seed("diagonals", number)).permutation(grid.size).tolist()
         for shift, pace in zip(shifts, paces[number], strict=True):
             for r in range(grid.size):
@@ -185,8 +188,7 @@ def fit_tiled(training: Training[Any], method: Method) -> Fitted:
                 seed = training.seed(number, r, c)
                 result = Call(_train_square, grid, (r, c), blocks, rows[r], columns[c], facts, pace, seed)
                 rows[r], columns[c] = result[0], result[1]
-                losses.append(result[2])
-        return rows + columns, Call(_total_loss, losses)
+        return rows + columns, Call(_total_loss, [Call(getitem, strip, "losses") for strip in rows])
 
     first = _first_strips(training, method, grid.size)
     strips, losses = iterate(cluster, training.scratch, first, epoch, n_epochs, stop=lambda losses: losses[-1] is None)
