@@ -13,6 +13,9 @@ from pathlib import Path
 
 import psutil
 
+# Arrow and numba import these on first use. The peers' imports are not timed either.
+LATE_IMPORTS = ("pandas", "scipy.linalg", "sparse")
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -88,8 +91,7 @@ class Bench:
 
     def train(self, corpus, out=None, **settings):
         """`distmodels.train`, cluster start included. The result has "stages" (seconds) and the version's "folder"."""
-        # Arrow and numba import the last three on first use. The peers' imports are not timed either.
-        imports = ("distmodels.api.training", "distmodels.pipeline.job", "pandas", "scipy.linalg", "sparse")
+        imports = ("distmodels.api.training", "distmodels.pipeline.job", *LATE_IMPORTS)
         return measure(_train, str(corpus), str(out or self.folder()), settings, imports=imports)
 
     def compare(self, job, ours, peer_name, peer, **quality):

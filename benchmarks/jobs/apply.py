@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.harness import measure
+from benchmarks.harness import LATE_IMPORTS, measure
 
 TOKEN = r"[^\W_]+"
 _describe = None  # set before forking, so that the workers have the model for nothing
@@ -97,7 +97,7 @@ def run(bench):
     out, corpus = bench.folder(), bench.data / "english"
     bench.train(corpus / "part-000.parquet", out, models=list(PEERS))
     for name, peers in PEERS.items():
-        dest, imports = bench.folder(), ("distmodels.api.applying", "distmodels.pipeline.apply_job")
+        dest, imports = bench.folder(), ("distmodels.api.applying", "distmodels.pipeline.apply_job", *LATE_IMPORTS)
         ours = measure(_ours, out, corpus, dest, name, imports=imports)
         for peer_name, make in peers.items():
             theirs = bench.folder()
