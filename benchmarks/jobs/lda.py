@@ -27,11 +27,13 @@ def _timed_training(train):
 
 
 def _scikit_learn(counts, n_topics):
+    from joblib.externals.loky import get_reusable_executor
     from sklearn.decomposition import LatentDirichletAllocation
 
     options = {"batch_size": 2000, "learning_offset": 1.0, "max_iter": _passes(n_topics), "n_jobs": 2}
     peer = LatentDirichletAllocation(n_topics, learning_method="online", random_state=0, **options)
     model, result = _timed_training(lambda: peer.fit(counts.astype(np.float32)))
+    get_reusable_executor().shutdown()  # or its idle workers keep this process for five minutes
     return result | {"term_topic": model.components_.T}
 
 
@@ -40,7 +42,8 @@ def _gensim(counts, n_topics):
     from gensim.models import LdaMulticore
 
     corpus, names = list(Sparse2Corpus(counts.T)), {term: str(term) for term in range(counts.shape[1])}
-    options = {"workers": 2, "passes": _passes(n_topics), "chunksize": 1000, "eval_every": None, "random_state": 0}
+    # Its documentation advises one worker fewer than there are cores, as the main process keeps one busy.
+    options = {"workers": 1, "passes": _passes(n_topics), "chunksize": 1000, "eval_every": None, "random_state": 0}
     model, result = _timed_training(lambda: LdaMulticore(corpus, n_topics, names, **options))
     return result | {"term_topic": model.get_topics().T}
 
