@@ -7,6 +7,12 @@ from pydantic import Field
 from distmodels.settings import Settings
 
 Need = Literal["topic_terms", "dtm", "streams", "cooccurrence", "labels"]
+MATRIX_NEEDS = ("dtm", "streams", "cooccurrence")  # those that a stage builds, in order
+
+
+def warm_effort(changed_share: float, least: float = 0.0) -> float:
+    """The share of a cold training that a warm start gets. Changing a quarter of the text is worth a whole one."""
+    return min(1.0, max(least, 4 * changed_share))
 
 
 class ModelSettings(Settings):

@@ -20,12 +20,12 @@ from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.lanes import aligned_zeros, padded
 from distmodels.kernels.tiles import Side
 from distmodels.matrices.tiles import USUAL_TILES, Tiling, open_block, power_of_two, tile_cells
+from distmodels.models.settings import warm_effort
 from distmodels.models.training import Fitted, Training, word_vectors
 from distmodels.storage.arrays import Arrays
 
 _SIDES = ("rows", "columns")
 _TASK_SECONDS = 0.1
-_WARM_EFFORT = 4  # new text that is a quarter of the corpus is worth a whole training
 
 
 class Trainer(Protocol):
@@ -158,7 +158,7 @@ def _schedule(training: Training[Any], method: Method) -> tuple[int, float]:
     """The number of epochs, and the pace to start at. A small vocabulary has few tiles, so it needs more epochs."""
     n_tiles = training.corpus.cooccurrence.tiling.n_tiles
     cold = training.settings.epochs or math.ceil(method.usual_updates / min(n_tiles, USUAL_TILES))
-    n_epochs = max(1, round(cold * min(1, _WARM_EFFORT * training.changed_share))) if training.is_warm else cold
+    n_epochs = max(1, round(cold * warm_effort(training.changed_share))) if training.is_warm else cold
     return n_epochs, math.sqrt(n_epochs / cold)
 
 

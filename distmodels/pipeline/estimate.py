@@ -12,6 +12,7 @@ from distmodels.matrices.language import check_language
 from distmodels.matrices.pieces import PieceStore, TokenisedCorpus
 from distmodels.models import registry
 from distmodels.models.base import DocumentModel
+from distmodels.models.settings import MATRIX_NEEDS, warm_effort
 from distmodels.pipeline import versions
 from distmodels.pipeline.costs import Cost, cost_of, idle_memory
 from distmodels.pipeline.lineage import plan_models
@@ -25,8 +26,7 @@ from distmodels.storage.memory import open_source
 from distmodels.storage.output import Output, check_ours
 from distmodels.text.analyzer import Analyzer
 
-_MATRICES = ("dtm", "streams", "cooccurrence")
-_LEAST_WARM_EFFORT, _EFFORT_OF_CHANGE = 0.25, 4
+_LEAST_WARM_EFFORT = 0.25
 
 
 @dataclass(frozen=True)
@@ -69,23 +69,23 @@ def _warm_effort(corpus: Corpus, current: dict[str, Any] | None) -> float:
     now = {(file.name, file.size, file.stamp) for file in corpus.files}
     before = {(file["path"], file["size"], file["stamp"]) for file in current["inputs"]} if current else set()
     changed = sum(size for _, size, _ in now ^ before) / max(1, sum(size for _, size, _ in now))
-    return min(1, max(_LEAST_WARM_EFFORT, _EFFORT_OF_CHANGE * changed))
+    return warm_effort(changed, _LEAST_WARM_EFFORT)
 
 
 def _after_tokens(
-    config: Config, starts: dict[str, str], matrices: CorpusMatrices | None, warm_effort: float
+    config: Config, starts: dict[str, str], matrices: CorpusMatrices | None, effort: float
 ) -> dict[str, tuple[str, float]]:
     """By stage, what happens to it and the share of its work that this leaves."""
     trained = [name for name, start in starts.items() if start != "carried"]
     needs = {need for name in trained for need in config.settings_of(name).needs}
     stages: dict[str, tuple[str, float]] = {}
-    for name in ["phrases"] * config.text.phrases + ["vocabulary", *(need for need in _MATRICES if need in needs)]:
+    for name in ["phrases"] * config.text.phrases + ["vocabulary", *(need for need in MATRIX_NEEDS if need in needs)]:
         is_cached = _is_cached(matrices, "analyzer" if name == "phrases" else name)
         stages[name] = ("cached", 0) if is_cached else ("build", 1)
     for name, start in starts.items():
-        state = {"cold": ("train", 1), "warm": ("retrain warm", warm_effort), "carried": ("carried over", 0)}[start]
-        stages[f"{name} files" if name in _MATRICES else name] = (
-            ("write", 1) if name in _MATRICES and state[1] else state
+        state = {"cold": ("train", 1), "warm": ("retrain warm", effort), "carried": ("carried over", 0)}[start]
+        stages[f"{name} files" if name in MATRIX_NEEDS else name] = (
+            ("write", 1) if name in MATRIX_NEEDS and state[1] else state
         )
     if any(issubclass(registry.module_of(name, "infer").MODEL, DocumentModel) for name in trained):
         stages["documents"] = ("write", 1)

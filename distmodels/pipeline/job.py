@@ -13,6 +13,7 @@ from distmodels.matrices.language import check_language
 from distmodels.matrices.pieces import PieceStore
 from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models.base import DocumentModel
+from distmodels.models.settings import MATRIX_NEEDS
 from distmodels.models.stored import StoredModels
 from distmodels.models.training import Training
 from distmodels.pipeline import gate, sample, versions
@@ -30,7 +31,6 @@ from distmodels.storage.output import MANIFEST, Output
 from distmodels.storage.tables import read_table
 from distmodels.text.analyzer import Analyzer
 
-_MATRIX_STAGES = ("dtm", "streams", "cooccurrence")
 _SHARE_WORTH_REFINING = 0.06
 
 
@@ -63,11 +63,11 @@ class TrainingJob:
         built: set[str] = set()
         for name, plan in self._plans.items():
             needs = self._config.settings_of(name).needs if name in trained else ()
-            for need in (need for need in _MATRIX_STAGES if need in needs and need not in built):
+            for need in (need for need in MATRIX_NEEDS if need in needs and need not in built):
                 built.add(need)
                 yield need, partial(getattr, self._matrices, need)
             if plan.start != "carried":
-                yield f"{name} files" if name in _MATRIX_STAGES else name, partial(self._train, name)
+                yield f"{name} files" if name in MATRIX_NEEDS else name, partial(self._train, name)
         if described := [name for name in trained if isinstance(self._stored[name], DocumentModel)]:
             yield "documents", partial(self._write_documents, described)
         yield "checks", self._check
@@ -137,6 +137,7 @@ class TrainingJob:
         used = model.state["ids"] if model and "ids" in model.state else ()
         return max(self._free_ids.read().get(name, 0), int(max(used, default=-1)) + 1)
 
+    @cached_property
     def _changed_share(self) -> float:
         if self._current is None:
             return 1.0
@@ -169,7 +170,7 @@ class TrainingJob:
                 output=folder / MODEL_FILES,
                 previous=previous,
                 is_warm=plan.start == "warm",
-                changed_share=self._changed_share() if plan.start == "warm" else 1.0,
+                changed_share=self._changed_share if plan.start == "warm" else 1.0,
                 first_free_id=first_free_id,
             )
             return fit_model(training)

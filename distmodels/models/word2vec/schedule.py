@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distmodels.models.settings import warm_effort
 from distmodels.models.word2vec.settings import Word2vecSettings
 
 _AMPLE_TOKENS = 25e6  # from here on, five epochs are enough
@@ -47,7 +48,7 @@ class Schedule:
 def make_schedule(settings: Word2vecSettings, n_tokens: int, changed_share: float | None, seed: int) -> Schedule:
     """`changed_share` is None for a cold start."""
     cold_epochs = settings.epochs or min(_MOST_EPOCHS, max(5, round(5 * math.sqrt(_AMPLE_TOKENS / n_tokens))))
-    effort = 1.0 if changed_share is None else min(1.0, max(_LEAST_WARM_SHARE, 4 * changed_share))
+    effort = 1.0 if changed_share is None else warm_effort(changed_share, _LEAST_WARM_SHARE)
     epochs = max(1, round(cold_epochs * effort))
     n_shards = settings.shards or _default_shards(cold_epochs * n_tokens)
     total = epochs * n_tokens
