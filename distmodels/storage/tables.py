@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from distmodels.storage.arrow import parquet_reader
 from distmodels.storage.location import Location
 from distmodels.storage.published import opened
 
@@ -60,7 +61,7 @@ def write_table(location: Location, table: pa.Table, metadata: Mapping[str, str]
 
 def read_table(location: Location, columns: Sequence[str] | None = None) -> pa.Table:
     with opened(location) as file:
-        return pq.ParquetFile(file).read(columns, use_threads=False)
+        return parquet_reader(file).read(columns, use_threads=False)
 
 
 def read_metadata(location: Location) -> dict[str, str]:
@@ -76,14 +77,14 @@ def stream_batches(
     location: Location, columns: Sequence[str] | None = None, n_rows: int | None = None
 ) -> Iterator[pa.RecordBatch]:
     with opened(location) as file:
-        reader = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        reader = parquet_reader(file)
         yield from reader.iter_batches(n_rows or BATCH_ROWS, columns=columns, use_threads=False)
 
 
 def read_vectors(location: Location) -> np.ndarray:
     """A file's `vector` column, in small batches: decoding it whole takes several times its size in memory."""
     with opened(location) as file:
-        reader = pq.ParquetFile(file)
+        reader = parquet_reader(file)
         vectors = np.empty((reader.metadata.num_rows, reader.schema_arrow.field("vector").type.list_size), np.float32)
     start = 0
     for batch in stream_batches(location, ["vector"], _NUMBERS_A_BATCH // vectors.shape[1] + 1):

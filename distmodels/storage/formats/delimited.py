@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from distmodels.errors import BadFileError
+from distmodels.storage.arrow import arrow_copy
 from distmodels.storage.formats.base import BATCH_BYTES, Group
 from distmodels.storage.formats.text import HEAD_BYTES, TextReader
 
@@ -78,7 +79,7 @@ class DelimitedReader(TextReader):
         quote = '"' if self.settings.quoting else False
         try:
             return csv.read_csv(
-                pa.BufferReader(block),
+                arrow_copy(block),
                 csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
                 csv.ParseOptions(
                     delimiter=self._delimiter,

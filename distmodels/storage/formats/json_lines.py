@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from distmodels.errors import BadFileError
+from distmodels.storage.arrow import arrow_copy
 from distmodels.storage.formats.base import Group
 from distmodels.storage.formats.text import HEAD_BYTES, TextReader
 
@@ -70,7 +71,7 @@ class JsonLinesReader(TextReader):
         for block in filter(lambda block: not block.isspace(), self.blocks()):
             reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
             try:
-                table = pyarrow.json.read_json(pa.BufferReader(block), reading, parsing)
+                table = pyarrow.json.read_json(arrow_copy(block), reading, parsing)
             except pa.ArrowInvalid:  # Arrow refuses NaN, and does not say which line or key is at fault
                 records = list(self._records(block))
                 columns = [self._column(f.name, [record.get(f.name) for record in records], f.type) for f in schema]

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from distmodels.storage.arrow import parquet_reader
 from distmodels.storage.formats.base import ROW_BYTES, Group, Reader
 
 
@@ -17,7 +18,7 @@ class ParquetReader(Reader):
         # Arrow reads a local file of its own without taking the GIL.
         is_plain_file = self.file.content is None and self.file.location.is_local
         with pa.OSFile(self.file.location.url) if is_plain_file else self.file.open() as stream:
-            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
+            yield parquet_reader(stream, page_checksum_verification=True)
 
     def describe(self) -> tuple[pa.Schema, list[Group]]:
         with self._opened() as parquet:
