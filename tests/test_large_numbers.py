@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import distmodels
-from distmodels.kernels.cooccurrence import UNIT
+from distmodels.kernels.cooccurrence import UNIT, window_totals
 from distmodels.kernels.lanes import aligned_zeros
 from distmodels.kernels.sparse import BLOCK, add_gram_product, add_product
 from distmodels.matrices.counting import _TALLIES, _merge_counts
@@ -31,14 +31,19 @@ def test_term_counts_merge_past_32_bits():
     assert n_words == 5 * (2**31 + 2)
 
 
-def test_cells_and_marginals_past_32_bits_survive_tiling():
+def test_marginals_past_32_bits_are_exact():
+    length, weight = 5_000_000, 1000
+    stream, weights = np.zeros(length, np.uint32), np.full(3, weight * UNIT)
+    assert window_totals(stream, np.array([0, length]), weights, 1)[1].tolist() == [2 * weight * (2 * length - 3)]
+
+
+def test_cells_past_32_bits_survive_tiling():
     weights = [3 * 2**32, 2**33, 2**33, 1]
     counted = np.array([0, 2, 4]), np.array([0, 1, 0, 1], np.uint32), np.array(weights) * UNIT
-    tiling = Tiling(2, 1)
-    sections, totals = tiling.cut(counted)
+    tiling = Tiling(2, 2, 1)
+    sections = tiling.cut(counted)
     rows = tiling.rows({f"{tile}/{name}": array for tile in sections for name, array in sections[tile].items()}, 0)
     assert rows["weights"].tolist() == weights
-    assert totals.tolist() == [5 * 2**32, 2**33 + 1]
 
 
 def test_sparse_products_reach_cells_and_columns_past_31_bits(tmp_path):

@@ -40,12 +40,12 @@ def swivel_loss(counts, rows, columns):
     return np.where(x > 0, (0.1 + 0.25 * np.sqrt(x)) * (products - pmi) ** 2 / 2, np.logaddexp(0, products - pmi)).sum()
 
 
-def swivel_step(counts, rows, columns, n_pairs, seed=0):
+def swivel_step(counts, rows, columns, n_pairs, seed=0, moves_columns=True):
     """The kernel's loss, and the gradients that its step reveals."""
     facts = term_facts(counts.sum(axis=1), n_pairs)
     sides = [(aligned_copy(v.astype(np.float32)), np.full((SIZE, 1), HUGE, np.float32), facts) for v in (rows, columns)]
     slopes = aligned_zeros((swivel.CHUNK, 16)), aligned_zeros((SIZE, 16))
-    loss = swivel.train_tile(cells_of(counts), *sides, *slopes, DIM, (0.9 * HUGE) ** 0.5, 0.0, seed)
+    loss = swivel.train_tile(cells_of(counts), *sides, *slopes, DIM, (0.9 * HUGE) ** 0.5, 0.0, moves_columns, seed)
     return loss, rows - sides[0][0][:, :DIM], columns - sides[1][0][:, :DIM]
 
 
@@ -79,6 +79,11 @@ def test_sampled_swivel_has_the_exact_gradient_on_average(tile):
         assert error_of_mean < error_of_one / 3
 
 
+def test_rows_take_the_same_step_when_the_columns_are_held_still(tile):
+    (loss, row_slopes, _), alone = (swivel_step(*tile, SIZE**2 / 4, 0, moves) for moves in (True, False))
+    assert alone[0] == loss and np.array_equal(alone[1], row_slopes) and not alone[2].any()
+
+
 def test_importances_spend_the_budget():
     totals = 1e6 / np.arange(1, 5001)
     chances = np.minimum(1, np.outer(*[importances(totals, 1e6)] * 2))
@@ -98,7 +103,7 @@ def test_glove_follows_the_papers_loss(tile):
     for start in (left, right):
         scalars = np.hstack([np.full((SIZE, 1), HUGE), start[:, -1:], np.full((SIZE, 1), HUGE)]).astype(np.float32)
         sides.append((aligned_copy(start[:, :-1].astype(np.float32)), scalars, facts))
-    found = glove.train_tile(cells_of(counts), *sides, DIM, rate * HUGE**0.5, 0.0, 10.0, 0)
+    found = glove.train_tile(cells_of(counts), *sides, DIM, 10.0, rate * HUGE**0.5, 0.0, True, 0)
     assert found == pytest.approx(loss(left, right), rel=5e-3)
     expected = slopes_by_differences(lambda moved: loss(moved, right), left)
     expected = expected, slopes_by_differences(lambda moved: loss(left, moved), right)

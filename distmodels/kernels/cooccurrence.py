@@ -15,21 +15,41 @@ Csr = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr (int64), indices (uint
 
 
 @kernel
-def index_positions(
-    stream: np.ndarray, offsets: np.ndarray, n_terms: int, block: int, n_blocks: int, window: int
+def window_totals(
+    stream: np.ndarray, offsets: np.ndarray, weights: np.ndarray, n_terms: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where terms block, block + n_blocks, ... occur. `n_blocks` is a power of two; the id `n_terms` is unknown.
+    """Each term's occurrences, and the sum of its row: its whole windows, less what lies outside a document or is
+    unknown (the id `n_terms`). weights[d] is for distance d.
+    """
+    window = len(weights) - 1
+    beyond = weights.sum() - np.cumsum(weights)
+    occurrences, lost = np.zeros(n_terms + 1, np.int64), np.zeros(n_terms + 1, np.int64)
+    for doc in range(len(offsets) - 1):
+        text = stream[offsets[doc] : offsets[doc + 1]]
+        for inside in range(min(window, len(text))):
+            lost[text[inside]] += beyond[inside]
+            lost[text[len(text) - 1 - inside]] += beyond[inside]
+        for at in range(len(text)):
+            occurrences[text[_U(at)]] += 1
+            if text[_U(at)] == n_terms:
+                for other in range(max(0, at - window), min(len(text), at + window + 1)):
+                    lost[text[_U(other)]] += weights[_U(abs(other - at))]
+    return occurrences[:-1], (2 * beyond[0] * occurrences - lost)[:-1] / UNIT
+
+
+@kernel
+def index_positions(
+    stream: np.ndarray, offsets: np.ndarray, occurrences: np.ndarray, block: int, n_blocks: int, window: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where terms block, block + n_blocks, ... occur, of those that `occurrences` counts. `n_blocks` is a power of two.
 
     Row r owns places[starts[r]:starts[r + 1]]. A place packs the position (32 bits) with how far the window
     reaches to the left and to the right inside the document (16 bits each).
     """
     shift, mask = _U(trailing_zeros(_U(n_blocks))), _U(n_blocks - 1)
-    n_rows = (n_terms - block + n_blocks - 1) // n_blocks
-    tally = np.zeros(n_terms + 1, np.int64)
-    for term in stream:
-        tally[term] += 1
-    starts = np.zeros(n_rows + 1, np.int64)
-    starts[1:] = np.cumsum(tally[block:n_terms:n_blocks])
+    n_wanted = _U(len(occurrences))
+    starts = np.zeros(len(occurrences[block::n_blocks]) + 1, np.int64)
+    starts[1:] = np.cumsum(occurrences[block::n_blocks])
     free = starts.copy()
     places = np.empty(starts[-1], np.uint64)
     hits = np.empty(1025, np.uint64)
@@ -39,7 +59,7 @@ def index_positions(
             n_hits = 0
             for at in range(_U(part), _U(min(part + len(hits) - 1, end))):
                 hits[_U(n_hits)] = at
-                n_hits += ((stream[at] & mask) == _U(block)) & (stream[at] != n_terms)
+                n_hits += ((stream[at] & mask) == _U(block)) & (stream[at] < n_wanted)
             for at in hits[:n_hits]:
                 left, right = min(window, np.int64(at) - first), min(window, end - 1 - np.int64(at))
                 row = _U(stream[at]) >> shift

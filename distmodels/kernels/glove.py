@@ -20,9 +20,17 @@ _BATCH = 32
 
 @kernel
 def train_tile(
-    cells: Csr, rows: Side, columns: Side, dim: int, rate: float, decay: float, x_max: float, seed: int
+    cells: Csr,
+    rows: Side,
+    columns: Side,
+    dim: int,
+    x_max: float,
+    rate: float,
+    decay: float,
+    moves_columns: bool,
+    seed: int,
 ) -> float:
-    """Update both sides in place, and return the loss met on the way.
+    """Update the rows in place, and the columns unless they are held still. Returns the loss met on the way.
 
     Rows go in random order. A column steps after each cell, and a row after each few, which are then independent.
     """
@@ -30,7 +38,8 @@ def train_tile(
     (left, left_scalars, left_facts), (right, right_scalars, right_facts) = rows, columns
     size, width = left.shape
     left *= _F(1 - decay)
-    right *= _F(1 - decay)
+    if moves_columns:
+        right *= _F(1 - decay)
     order = np.arange(size)
     for k in range(size):
         other = mix(seed + k) % _U(k + 1)
@@ -60,7 +69,7 @@ def train_tile(
                 steps[k] = full_step * slope / np.sqrt(steps[k] + slope * slope * own_square)
                 bias_steps[k] = full_step * slope / np.sqrt(bias_steps[k] + slope * slope)
             loss += 0.5 * float(squares)
-            for k in range(len(seen)):
+            for k in range(len(seen) if moves_columns else 0):
                 right_scalars[seen[k], VECTOR_SUM] += slopes[k] * slopes[k] * own_square
                 right_scalars[seen[k], BIAS_SUM] += slopes[k] * slopes[k]
                 right_scalars[seen[k], BIAS] -= bias_steps[k]
@@ -70,7 +79,8 @@ def train_tile(
                     at = seen[k] * width + lane
                     partner = load(right, at)
                     summed += slopes[k] * partner
-                    store(right, at, partner - steps[k] * own)
+                    if moves_columns:
+                        store(right, at, partner - steps[k] * own)
                 store(row_slope, lane, summed)
             left_scalars[row, VECTOR_SUM] += dot_rows(row_slope, 0, row_slope, 0) * per_axis
             left_scalars[row, BIAS_SUM] += bias_slope * bias_slope

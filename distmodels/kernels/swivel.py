@@ -73,16 +73,17 @@ def train_tile(
     dim: int,
     rate: float,
     decay: float,
+    moves_columns: bool,
     seed: int,
 ) -> float:
-    """Update both sides in place, and return the loss before the update.
+    """Update the rows in place, and the columns unless they are held still. Returns the loss before the update.
 
     `row_slopes` (CHUNK, width) and `column_slopes` (tile size, width) are work space, zero before and after.
     """
     indptr, cell_columns, counts = cells
     row_vectors, _, row_facts = rows
     column_vectors, _, column_facts = columns
-    size = len(row_vectors)
+    size = len(column_vectors)
     slots, chosen = np.empty(size, np.uint32), np.empty(size + 1, np.uint32)
     hits, misses = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
     offsets, weights, errors = np.empty(size, _F), np.empty(size, _F), np.empty(size, _F)
@@ -92,8 +93,8 @@ def train_tile(
     right, right_slopes = np.empty((size, dim), _F), np.empty((size, dim), _F)
     space = np.empty(CHUNK * size, _F)
     loss = 0.0
-    for first in range(0, size, CHUNK):
-        n_rows = min(CHUNK, size - first)
+    for first in range(0, len(row_vectors), CHUNK):
+        n_rows = min(CHUNK, len(row_vectors) - first)
         scale = np.float64(row_facts[first : first + n_rows, IMPORTANCE].mean())
         n_chosen = _sample(column_facts, scale, np.float64(uniform(seed, first)), slots, chosen)
         for k in range(n_chosen):
@@ -143,19 +144,21 @@ def train_tile(
                 line[slots[seen[cell]]] = errors[cell]
             for cell in misses[:n_misses]:
                 add_scaled_row(row_slopes, i, errors[cell], column_vectors, seen[cell])
-                add_scaled_row(column_slopes, seen[cell], errors[cell], row_vectors, row)
+                if moves_columns:
+                    add_scaled_row(column_slopes, seen[cell], errors[cell], row_vectors, row)
 
-        if n_chosen:
-            np.dot(scores, right[:n_chosen], left_slopes[:n_rows])
+        if n_chosen and moves_columns:
             np.dot(scores.T, left[:n_rows], right_slopes[:n_chosen])
             for k in range(n_chosen):
                 for axis in range(_U(dim)):
                     column_slopes[chosen[k], axis] += right_slopes[k, axis]
+        if n_chosen:
+            np.dot(scores, right[:n_chosen], left_slopes[:n_rows])
             for i in range(n_rows):
                 for axis in range(_U(dim)):
                     row_slopes[i, axis] += left_slopes[i, axis]
         for i in range(n_rows):
             _step(rows, first + i, row_slopes, i, rate, decay)
-    for column in range(size):
+    for column in range(size if moves_columns else 0):
         _step(columns, column, column_slopes, column, rate, decay)
     return loss

@@ -11,10 +11,8 @@ _U = np.uint64
 
 
 @kernel
-def cut_tiles(
-    counted: Csr, slots: np.ndarray, bounds: np.ndarray, columns: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Fill `columns` and `weights` by column tile, then by slot; each weight is rounded once. Returns the rows' sums.
+def cut_tiles(counted: Csr, slots: np.ndarray, bounds: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> None:
+    """Fill `columns` and `weights` by column tile, then by slot; each weight is rounded once.
 
     Row r goes to slots[r]. `bounds` is (n_tiles, n_slots + 1) and zero; it becomes each column tile's indptr.
     """
@@ -29,18 +27,13 @@ def cut_tiles(
         bounds[:, slots[row] + 1] = free
     for tile in range(n_tiles):
         bounds[tile] = np.cumsum(bounds[tile]) + (bounds[tile - 1, -1] if tile else 0)
-    totals = np.zeros(len(slots))
     for row in range(len(slots)):
         free[:] = bounds[:, slots[row]]
-        total = 0.0
         for cell in range(_U(indptr[row]), _U(indptr[row + 1])):
             tile = indices[cell] & mask
             at = _U(free[tile])
             free[tile] += 1
             columns[at], weights[at] = indices[cell] >> shift, sums[cell] / UNIT
-            total += sums[cell]
-        totals[row] = total / UNIT
-    return totals
 
 
 @kernel

@@ -32,9 +32,7 @@ def first_part(n_columns: int, dtype: str, seed: int, guess: np.ndarray | None) 
     random = np.random.default_rng([seed, 0])
     block = random.random((n_columns, BLOCK), np.float32) - np.float32(0.5)
     if guess is not None:  # the noise stays, or a direction that the guess lacks could never be found
-        block = block / np.float32(np.sqrt(n_columns)) + guess @ random.standard_normal(
-            (guess.shape[1], BLOCK), np.float32
-        )
+        block = block / np.float32(np.sqrt(n_columns)) + guess
     block = block.astype(dtype, copy=False)
     known = {"projection": np.zeros((0, 0)), "values": np.zeros(0), "residual": np.array(np.inf), "wait": np.array(0)}
     return known | {"basis": _orthonormal(block, _gram(block), [], 0.0, random)[0]}

@@ -68,7 +68,7 @@ def truncated_svd(
 ) -> Decomposition:
     """Runs until ‖AᵀAv - σ²v‖ ≤ tolerance × σ² for each vector, which puts σ within half the tolerance.
 
-    `guess` is an orthonormal basis near the answer. `folder` takes checkpoints.
+    `guess` has BLOCK mixtures of unit vectors near the answer. `folder` takes checkpoints.
     """
     n_columns, n_cells = matrix.n_columns, sum(matrix.block_cells)
     blocks = cluster.resident(matrix.files, 8 * n_cells)

@@ -9,11 +9,12 @@ import numpy as np
 from distmodels.errors import UserError
 from distmodels.kernels import cooccurrence as kernels
 from distmodels.kernels.cooccurrence import Csr
+from distmodels.kernels.counting import look_up_into
 from distmodels.matrices.pieces import group_by_weight
 from distmodels.matrices.settings import CooccurrenceSettings
-from distmodels.matrices.streams import Streams, join_streams
+from distmodels.matrices.streams import Streams
 from distmodels.matrices.tiles import Tiling, power_of_two
-from distmodels.storage.arrays import ArrayFile, Arrays, save_arrays, save_sections
+from distmodels.storage.arrays import ArrayFile, Arrays, load_arrays, save_arrays, save_sections
 from distmodels.storage.location import Location
 
 if TYPE_CHECKING:
@@ -29,9 +30,10 @@ class Cooccurrence:
     """Each file holds a block of rows, laid out as `matrices.tiles` describes."""
 
     files: list[Location]  # a power of two of them
-    positions: np.ndarray  # of the rows and columns in the vocabulary
+    positions: np.ndarray  # of the columns in the vocabulary
+    n_rows: int  # the first terms, whose rows were counted
     block_cells: list[int]
-    totals: np.ndarray  # each row's sum, which is also that column's
+    totals: np.ndarray  # each term's sum over the whole matrix
 
     @property
     def n_terms(self) -> int:
@@ -39,10 +41,10 @@ class Cooccurrence:
 
     @property
     def tiling(self) -> Tiling:
-        return Tiling(self.n_terms, len(self.files))
+        return Tiling(self.n_terms, self.n_rows, len(self.files))
 
     def require_pairs(self, model: str) -> None:
-        if not sum(self.block_cells):
+        if not self.totals.any():
             raise UserError(
                 f"{model} has nothing to learn from: no two vocabulary terms occur within cooccurrence.window of "
                 "each other. Check --text-column, lower vocabulary.min_count, or leave it out of --models."
@@ -65,25 +67,46 @@ def _filled(matrix: Csr) -> Csr:
     return indptr, indices[: indptr[-1]], sums[: indptr[-1]]
 
 
-def _count(text: Arrays, block: int, n_blocks: int, n_terms: int, settings: CooccurrenceSettings) -> Csr:
+def _weights(settings: CooccurrenceSettings) -> np.ndarray:
     distances = np.arange(settings.window + 1).clip(1)
-    weights = kernels.UNIT // (distances if settings.weighting == "harmonic" else np.ones_like(distances))
-    starts, places = kernels.index_positions(text["stream"], text["offsets"], n_terms, block, n_blocks, settings.window)
-    counted = _room_for(len(starts) - 1, np.minimum(np.diff(starts) * 2 * settings.window, n_terms).sum())
-    kernels.count_windows(text["stream"], starts, places, weights, n_terms, counted)
+    return kernels.UNIT // (distances if settings.weighting == "harmonic" else np.ones_like(distances))
+
+
+def _tally(file: Location, n_terms: int, settings: CooccurrenceSettings) -> np.ndarray:
+    text = load_arrays(file)
+    return np.stack(kernels.window_totals(text["stream"], text["offsets"], _weights(settings), n_terms))
+
+
+def _join(files: list[Location], order: np.ndarray) -> Arrays:
+    """The streams end to end, with the terms numbered in this order."""
+    numbers, texts = np.append(np.argsort(order), len(order)).astype(np.uint32), list(map(load_arrays, files))
+    offsets = np.cumsum(np.concatenate([[0], *(np.diff(text["offsets"]) for text in texts)]))
+    stream, start = np.empty(offsets[-1], np.uint32), 0
+    for text in texts:
+        look_up_into(numbers, text["stream"], stream[start:])
+        start += len(text["stream"])
+    return {"stream": stream, "offsets": offsets}
+
+
+def _with_occurrences(text: Arrays, tally: np.ndarray, order: np.ndarray) -> Arrays:
+    return text | {"occurrences": tally[0, order].astype(np.int64)}
+
+
+def _count(text: Arrays, block: int, n_blocks: int, tiling: Tiling, settings: CooccurrenceSettings) -> Csr:
+    stream, wanted, window = text["stream"], text["occurrences"][: tiling.n_rows], settings.window
+    starts, places = kernels.index_positions(stream, text["offsets"], wanted, block, n_blocks, window)
+    counted = _room_for(len(starts) - 1, np.minimum(np.diff(starts) * 2 * window, tiling.n_terms).sum())
+    kernels.count_windows(stream, starts, places, _weights(settings), tiling.n_terms, counted)
     return _filled(counted)
 
 
-def _finish(counted: Csr, tiling: Tiling, location: Location) -> tuple[int, np.ndarray]:
-    sections, totals = tiling.cut(counted)
-    save_sections(location, sections)
-    return len(counted[1]), totals
+def _finish(counted: Csr, tiling: Tiling, location: Location) -> int:
+    save_sections(location, tiling.cut(counted))
+    return len(counted[1])
 
 
-def _count_whole(
-    text: Arrays, block: int, folder: Location, tiling: Tiling, settings: CooccurrenceSettings
-) -> tuple[int, np.ndarray]:
-    return _finish(_count(text, block, tiling.n_blocks, tiling.n_terms, settings), tiling, folder / f"{block}.arrays")
+def _count_whole(text: Arrays, block: int, folder: Location, tiling: Tiling, settings: CooccurrenceSettings) -> int:
+    return _finish(_count(text, block, tiling.n_blocks, tiling, settings), tiling, folder / f"{block}.arrays")
 
 
 def _count_part(text: Arrays, block: int, location: Location, *shape: Any) -> None:
@@ -105,7 +128,7 @@ def _sum(left: Csr, right: Csr, n_terms: int) -> Csr:
     return _filled(result)
 
 
-def _add_parts(files: list[Location], first: int, stride: int, tiling: Tiling, target: Location) -> tuple[int, Any]:
+def _add_parts(files: list[Location], first: int, stride: int, tiling: Tiling, target: Location) -> int:
     """In pairs of like size, as a binary counter carries, so that the large total is not walked for each part."""
     sums: list[Csr] = []
     for count, part in enumerate(_rows_of(files, first, stride), 1):
@@ -116,47 +139,52 @@ def _add_parts(files: list[Location], first: int, stride: int, tiling: Tiling, t
 
 
 def build_cooccurrence(
-    cluster: "Cluster", streams: Streams, settings: CooccurrenceSettings, folder: Location
+    cluster: "Cluster", streams: Streams, settings: CooccurrenceSettings, rows: np.ndarray | None, folder: Location
 ) -> dict[str, Any]:
-    from distmodels.cluster.graph import Call
+    """The whole matrix, or only these `rows` of it, in which case their terms come first."""
+    from distmodels.cluster.graph import Call, tree_reduce
 
     n_terms, n_tokens = streams.n_terms, sum(streams.block_tokens)
+    order = np.arange(n_terms) if rows is None else np.append(rows, np.delete(np.arange(n_terms), rows))
+    n_rows, shared_order = n_terms if rows is None else len(rows), cluster.share(order)
     groups = group_by_weight(streams.files, streams.block_tokens, GROUP_TOKENS, len(streams.files))
     least = 1 if n_tokens < 100_000 else 4
 
     def blocks_for(tokens: int) -> int:
-        return power_of_two(max(least, estimate_cells(tokens, n_terms, settings.window) / BLOCK_CELLS))
+        n_cells = estimate_cells(tokens, n_terms, settings.window) * n_rows / n_terms
+        return power_of_two(max(least, n_cells / BLOCK_CELLS))
 
     n_blocks, n_scans = blocks_for(n_tokens), blocks_for(min(n_tokens, GROUP_TOKENS))
-    tiling = Tiling(n_terms, n_blocks)
-    texts = [Call(join_streams, group) for group in groups]
+    tiling = Tiling(n_terms, n_rows, n_blocks)
+    tallies = [Call(sum, [Call(_tally, file, n_terms, settings) for file in group]) for group in groups]
+    texts = [
+        Call(_with_occurrences, Call(_join, group, shared_order), tally, shared_order)
+        for group, tally in zip(groups, tallies, strict=True)
+    ]
+    adding = Call(sum, tree_reduce(sum, tallies))[1]
     if len(groups) == 1:
         calls = [Call(_count_whole, texts[0], b, folder, tiling, settings) for b in range(n_blocks)]
-        results = cluster.compute(calls)
+        totals, *block_cells = cluster.compute([adding, *calls])
     else:
         parts = [[folder / f"parts/{scan}-{group}.arrays" for group in range(len(groups))] for scan in range(n_scans)]
-        cluster.compute(
-            [
-                Call(_count_part, text, scan, parts[scan][group], n_scans, n_terms, settings)
-                for group, text in enumerate(texts)
-                for scan in range(n_scans)
-            ]
-        )
-        stride = n_blocks // n_scans
-        results = cluster.compute(
+        calls = [
+            Call(_count_part, text, scan, parts[scan][group], n_scans, tiling, settings)
+            for group, text in enumerate(texts)
+            for scan in range(n_scans)
+        ]
+        totals, stride = cluster.compute([adding, *calls])[0], n_blocks // n_scans
+        block_cells = cluster.compute(
             [
                 Call(_add_parts, parts[b % n_scans], b // n_scans, stride, tiling, folder / f"{b}.arrays")
                 for b in range(n_blocks)
             ]
         )
         (folder / "parts").remove()
-    totals = np.zeros(n_terms)
-    for block, (_, block_totals) in enumerate(results):
-        totals[block::n_blocks] = block_totals
-    save_arrays(folder / "totals.arrays", {"totals": totals})
-    return {"block_cells": [n_cells for n_cells, _ in results]}
+    save_arrays(folder / "terms.arrays", {"positions": streams.positions[order], "totals": totals[order]})
+    return {"n_rows": n_rows, "block_cells": block_cells}
 
 
-def stored_cooccurrence(folder: Location, facts: dict[str, Any], positions: np.ndarray) -> Cooccurrence:
+def stored_cooccurrence(folder: Location, facts: dict[str, Any]) -> Cooccurrence:
     files = [folder / f"{block}.arrays" for block in range(len(facts["block_cells"]))]
-    return Cooccurrence(files, positions, facts["block_cells"], ArrayFile(folder / "totals.arrays")["totals"].copy())
+    terms = {name: array.copy() for name, array in load_arrays(folder / "terms.arrays").items()}
+    return Cooccurrence(files, **terms, **facts)

@@ -120,7 +120,14 @@ class CorpusMatrices:
 
     @cached_property
     def cooccurrence(self) -> Cooccurrence:
+        return self._counted("cooccurrence", None)
+
+    def cooccurrence_rows(self, rows: np.ndarray) -> Cooccurrence:
+        """For some of the streams' terms, at their share of the cost."""
+        return self._counted("cooccurrence.rows", rows)
+
+    def _counted(self, kind: str, rows: np.ndarray | None) -> Cooccurrence:
         settings = self.settings.cooccurrence
-        build = partial(build_cooccurrence, self._cluster, self.streams, settings)
-        entry = self._cache.build("cooccurrence", digest(self.key, settings.identity()), build)
-        return stored_cooccurrence(entry.folder, entry.facts, self.streams.positions)
+        key = digest(self.key, settings.identity(), None if rows is None else digest_arrays({"rows": rows}))
+        entry = self._cache.build(kind, key, partial(build_cooccurrence, self._cluster, self.streams, settings, rows))
+        return stored_cooccurrence(entry.folder, entry.facts)

@@ -9,7 +9,7 @@ import numpy as np
 from distmodels.matrices.documents import Documents
 from distmodels.matrices.shards import Shard
 from distmodels.matrices.vocabulary import Vocabulary
-from distmodels.storage.arrays import Arrays, load_arrays, save_arrays
+from distmodels.storage.arrays import save_arrays
 from distmodels.storage.location import Location
 from distmodels.text.analyzer import Analyzer
 
@@ -50,9 +50,3 @@ def build_streams(
 def stored_streams(folder: Location, facts: dict[str, Any], vocabulary: Vocabulary) -> Streams:
     files = [folder / f"{number}.arrays" for number in range(len(facts["block_tokens"]))]
     return Streams(files, word_positions(vocabulary), facts["block_tokens"])
-
-
-def join_streams(files: Sequence[Any]) -> Arrays:
-    parts = [load_arrays(file) for file in files]
-    lengths = np.concatenate([[0], *(np.diff(part["offsets"]) for part in parts)])
-    return {"stream": np.concatenate([part["stream"] for part in parts]), "offsets": np.cumsum(lengths)}

@@ -3,6 +3,8 @@
 Terms are dealt like cards, commonest first, into T tiles: term i is number i // T of tile i % T. So every pair of tiles
 is a small copy of the whole matrix, and weighs the same. Of B files, file b holds the row tiles b, b + B, ..., one
 after another. It has a section for each column tile, with CSR `indptr`, `columns` (numbers in the tile) and `weights`.
+
+A warm start stores the rows of the first terms alone, which are then the first rows of every tile.
 """
 
 import math
@@ -42,6 +44,7 @@ def tile_cells(block: Mapping[str, Any], column_tile: int) -> Csr:
 @dataclass(frozen=True)
 class Tiling:
     n_terms: int
+    n_rows: int
     n_blocks: int  # a power of two
 
     @cached_property
@@ -53,28 +56,39 @@ class Tiling:
     def tile_size(self) -> int:
         return -(-self.n_terms // self.n_tiles)
 
+    @property
+    def tile_rows(self) -> int:
+        return -(-self.n_rows // self.n_tiles)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.n_rows == self.n_terms
+
+    def rows_in(self, tile: int) -> int:
+        return len(range(tile, self.n_rows, self.n_tiles))
+
     def _slots(self, n_rows: int) -> np.ndarray:
         """Where the rows b, b + B, ... of a block lie in its file."""
         number, tile = np.divmod(np.arange(n_rows), self.n_tiles // self.n_blocks)
-        return tile * self.tile_size + number
+        return tile * self.tile_rows + number
 
-    def cut(self, counted: Csr) -> tuple[dict[int, Arrays], np.ndarray]:
-        """A block's sections, and the sum of each of its rows."""
-        bounds = np.zeros((self.n_tiles, self.n_tiles // self.n_blocks * self.tile_size + 1), np.int64)
+    def cut(self, counted: Csr) -> dict[int, Arrays]:
+        """A block's sections."""
+        bounds = np.zeros((self.n_tiles, self.n_tiles // self.n_blocks * self.tile_rows + 1), np.int64)
         columns, weights = np.empty(len(counted[1]), np.uint16), np.empty(len(counted[1]), np.float32)
-        totals = cut_tiles(counted, self._slots(len(counted[0]) - 1), bounds, columns, weights)
+        cut_tiles(counted, self._slots(len(counted[0]) - 1), bounds, columns, weights)
         sections = {}
         for tile, indptr in enumerate(bounds):
             cells = slice(indptr[0], indptr[-1])
             parts = (indptr - indptr[0]).astype(np.uint32), columns[cells], weights[cells]
             sections[tile] = dict(zip(_PARTS, parts, strict=True))
-        return sections, totals
+        return sections
 
     def rows(self, source: Location | Arrays, block: int) -> Arrays:
         """Rows block, block + B, ... as CSR `indptr`, `indices` (term positions, not in order) and `weights`."""
         opened = open_block(source)
         tiles = [tile_cells(opened, tile) for tile in range(self.n_tiles)]
-        slots = self._slots(len(range(block, self.n_terms, self.n_blocks)))
+        slots = self._slots(len(range(block, self.n_rows, self.n_blocks)))
         lengths = np.array([np.diff(cells[0]) for cells in tiles], np.int64).sum(axis=0)
         indptr = np.concatenate([[0], np.cumsum(lengths[slots])])
         indices, weights, free = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.float32), indptr.copy()

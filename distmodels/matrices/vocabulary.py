@@ -45,8 +45,21 @@ class Vocabulary:
 
         return pc.index_in(terms, value_set=self.terms).fill_null(len(self)).to_numpy().astype(np.uint32)
 
+    @cached_property
+    def _positions_by_id(self) -> np.ndarray:
+        positions = np.full(self.term_ids.max(initial=0) + 2, len(self))
+        positions[self.term_ids] = np.arange(len(self))
+        return positions
+
+    def find_ids(self, term_ids: np.ndarray) -> np.ndarray:
+        """Their positions; an id that is not here gets len(self)."""
+        return self._positions_by_id.take(term_ids, mode="clip")
+
     def shared_with(self, other: "Vocabulary") -> tuple[np.ndarray, np.ndarray]:
-        """The positions here of the terms that both have, in order, and their positions in the other."""
-        there = other.positions_of(self.terms)
+        """The positions here of the terms that both have, in order, and their positions in the other.
+
+        The two must be of one output, so that their ids agree.
+        """
+        there = other.find_ids(self.term_ids)
         here = np.flatnonzero(there < len(other))
-        return here, there[here].astype(np.int64)
+        return here, there[here]

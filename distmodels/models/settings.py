@@ -7,7 +7,7 @@ from pydantic import Field
 from distmodels.settings import Settings
 
 Need = Literal["topic_terms", "dtm", "streams", "cooccurrence", "labels"]
-MATRIX_NEEDS = ("dtm", "streams", "cooccurrence")  # those that a stage builds, in order
+MATRIX_NEEDS: tuple[Need, ...] = ("dtm", "streams", "cooccurrence")  # those that a stage builds, in order
 
 
 def warm_effort(changed_share: float, least: float = 0.0) -> float:
@@ -17,6 +17,10 @@ def warm_effort(changed_share: float, least: float = 0.0) -> float:
 
 class ModelSettings(Settings):
     needs: ClassVar[tuple[Need, ...]] = ()
+
+    def stages_needed(self, is_warm: bool) -> tuple[Need, ...]:
+        """The matrices to build before training starts."""
+        return tuple(need for need in MATRIX_NEEDS if need in self.needs)
 
     def builds_on(self) -> str | None:
         """The model that this one is computed from, and that it needs beside it to `transform`."""
@@ -44,6 +48,10 @@ class TiledSettings(WordVectorSettings):
         None,
         description="An epoch is grid × grid tasks, and `grid` of them run at once. Default: chosen from the size.",
     )
+
+    def stages_needed(self, is_warm: bool) -> tuple[Need, ...]:
+        # A warm start chooses for itself which rows to count.
+        return ("streams",) if is_warm else super().stages_needed(is_warm)
 
     def memory_needed(self, n_terms: int) -> int:
         # A task copies its two strips, and the worker holds those of the tasks before and after it.

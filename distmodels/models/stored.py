@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,7 @@ from distmodels.storage.tables import VERSION_KEY, read_table, read_vectors, vec
 from distmodels.text.analyzer import Analyzer
 
 VOCABULARY_COLUMNS = ["term_id", "term", "count", "doc_count"]
+_FILES_AT_ONCE = 4
 
 
 def _state_folder(folder: Location, name: str) -> Location:
@@ -52,18 +54,25 @@ class _StoredState(Mapping[str, np.ndarray]):
         return len(self._names)
 
 
+def _save_array(location: Location, array: np.ndarray) -> None:
+    with location.writing() as file:
+        np.save(file, array, allow_pickle=False)
+
+
 def save_model(model: Model, folder: Location) -> None:
-    metadata = {VERSION_KEY: model.version}
-    tables, state = model.tables(), _state_folder(folder, model.name)
-    for name, array in model.state.items():
-        if name == "vectors":
+    metadata, state = {VERSION_KEY: model.version}, _state_folder(folder, model.name)
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        writes = []
+        if "vectors" in model.state:
             words = model.own_vocabulary.table.select(["term_id", "term"])
-            tables["words"] = words.append_column("vector", vector_column(array))
-        else:
-            with (state / f"{name}.npy").writing() as file:
-                np.save(file, array, allow_pickle=False)
-    for name, table in tables.items():
-        write_table(folder / f"{name}.parquet", table, metadata)
+            words = words.append_column("vector", vector_column(model.state["vectors"]))
+            writes.append(pool.submit(write_table, folder / "words.parquet", words, metadata))
+        arrays = {name: array for name, array in model.state.items() if name != "vectors"}
+        writes += [pool.submit(_save_array, state / f"{name}.npy", array) for name, array in arrays.items()]
+        for name, table in model.tables().items():
+            write_table(folder / f"{name}.parquet", table, metadata)
+        for write in writes:
+            write.result()
     description = {
         "version": model.version,
         "settings": model.settings.model_dump(mode="json"),

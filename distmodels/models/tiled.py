@@ -2,13 +2,16 @@
 
 Tiles are grouped into a P × P grid; strip p holds the tiles p, p + P, .... Task (r, c) takes row strip r and column
 strip c and returns both, so the P tasks of a diagonal share nothing and need no averaging.
+
+Where only some terms' rows were counted, only those terms move. The matrix is symmetric, so the same cells train
+their row vectors against all column vectors, and then their column vectors against all row vectors.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import getitem
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,20 +22,30 @@ from distmodels.errors import DistmodelsError
 from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.lanes import aligned_zeros, padded
 from distmodels.kernels.tiles import Side
+from distmodels.matrices.cooccurrence import Cooccurrence
 from distmodels.matrices.tiles import USUAL_TILES, Tiling, open_block, power_of_two, tile_cells
+from distmodels.models.refitting import turn_reached
 from distmodels.models.settings import warm_effort
 from distmodels.models.training import Fitted, Training, word_vectors
 from distmodels.storage.arrays import Arrays
 
 _SIDES = ("rows", "columns")
 _TASK_SECONDS = 0.1
+_REFIT_SHARE = 0.2  # of a cold training's epochs; against partners that stay still, a vector settles sooner
+
+
+class Step(NamedTuple):
+    rate: float
+    decay: float
+    moves_columns: bool
+    seed: int
 
 
 class Trainer(Protocol):
     """One task's work space."""
 
-    def train_tile(self, cells: Csr, rows: Side, columns: Side, pace: float, seed: int) -> float:
-        """Update the two sides, each (vectors, scalars, facts), at `pace` times the full step. Returns the loss."""
+    def train_tile(self, cells: Csr, rows: Side, columns: Side, step: Step) -> float:
+        """Update the sides, each (vectors, scalars, facts). Returns the loss."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class Method:
     spread: float  # the standard deviation of new vectors
     usual_updates: int  # how many tiles a term should meet in all
     epoch_seconds: float  # nominal, from the sizes alone: it shapes the work, so it must not come from a clock
+    lone_decay: float = 1  # multiplies the weight decay of a side that moves alone
     kept_scalars: tuple[float, ...] = (1,)  # what a warm start multiplies them by, lest steps shrink for ever
 
 
@@ -71,8 +85,7 @@ def _copy(strip: Arrays) -> Arrays:
     return {"vectors": vectors, "scalars": strip["scalars"].copy()}
 
 
-def _first_strips(training: Training[Any], method: Method, grid: int) -> list[Handle]:
-    matrix = training.corpus.cooccurrence
+def _first_strips(training: Training[Any], matrix: Cooccurrence, method: Method, grid: int) -> list[Handle]:
     n_tiles = matrix.tiling.n_tiles
     shape = (n_tiles // grid, matrix.tiling.tile_size, training.settings.dim)
     if training.is_warm:
@@ -96,11 +109,15 @@ class _Grid:
     tiling: Tiling
     trainer: type
     settings: Any
+    decay: float
 
-    def blocks_of(self, row_strip: int) -> range:
-        """The files that hold a strip's rows."""
-        step = min(self.size, self.tiling.n_blocks)
-        return range(row_strip % step, self.tiling.n_blocks, step)
+    def step(self, pace: float, seed: int) -> Step:
+        return Step(pace * self.settings.learning_rate, pace * self.decay, self.tiling.is_whole, seed)
+
+    def blocks_of(self, at: tuple[int, int]) -> list[int]:
+        """The files that hold the rows which a task trains."""
+        step, strips = min(self.size, self.tiling.n_blocks), at[:1] if self.tiling.is_whole else at
+        return sorted({block for strip in strips for block in range(strip % step, self.tiling.n_blocks, step)})
 
 
 def _train_square(
@@ -116,48 +133,59 @@ def _train_square(
     """The row strip carries the losses that it has met. As a third result, they would keep each task's strips alive."""
     losses = rows.get("losses", np.zeros(0))
     tiling, random = grid.tiling, np.random.default_rng(seed)
-    rows, columns = _copy(rows), _copy(columns)
+    strips = _copy(rows), _copy(columns)
     trainer: Trainer = grid.trainer(grid.settings, tiling.tile_size)
-    blocks = dict(zip(grid.blocks_of(at[0]), map(open_block, sources), strict=True))
+    blocks = dict(zip(grid.blocks_of(at), map(open_block, sources), strict=True))
+    tiles = [np.arange(number, tiling.n_tiles, grid.size) for number in at]
 
-    def side(strip: Arrays, tile: int) -> Side:
-        return strip["vectors"][tile // grid.size], strip["scalars"][tile // grid.size], facts[tile]
+    def side(which: int, tile: int, length: int) -> Side:
+        strip, place = strips[which], tile // grid.size
+        return strip["vectors"][place, :length], strip["scalars"][place, :length], facts[tile, :length]
 
-    loss = 0.0
-    for column_tile, pace in zip(random.permutation(np.arange(at[1], tiling.n_tiles, grid.size)), paces, strict=True):
-        sections = {number: tile_cells(block, column_tile) for number, block in blocks.items()}
-        for row_tile in random.permutation(np.arange(at[0], tiling.n_tiles, grid.size)):
+    def train_against(moving: int, column_tile: int, pace: float) -> Iterator[float]:
+        numbers = {int(tile) % tiling.n_blocks for tile in tiles[moving]}
+        sections = {number: tile_cells(blocks[number], column_tile) for number in numbers}
+        partners = side(1 - moving, column_tile, tiling.tile_size)
+        for row_tile in random.permutation(tiles[moving]):
             indptr, *cells = sections[row_tile % tiling.n_blocks]
-            first = row_tile // tiling.n_blocks * tiling.tile_size
-            tile = (indptr[first : first + tiling.tile_size + 1], cells[0], cells[1])
-            loss += trainer.train_tile(
-                tile, side(rows, row_tile), side(columns, column_tile), pace, int(random.integers(1 << 62))
-            )
-    return rows | {"losses": np.append(losses, loss)[-grid.size :]}, columns
+            first, n_rows = row_tile // tiling.n_blocks * tiling.tile_rows, tiling.rows_in(row_tile)
+            tile = (indptr[first : first + n_rows + 1], cells[0], cells[1])
+            step = grid.step(pace, int(random.integers(1 << 62)))
+            yield trainer.train_tile(tile, side(moving, row_tile, n_rows), partners, step)
+
+    movers = (0,) if tiling.is_whole else (0, 1)
+    orders = [random.permutation(tiles[1 - moving]) for moving in movers]
+    # The sides take turns tile by tile, so that new terms which meet only each other can settle.
+    loss = sum(
+        sum(train_against(moving, orders[moving][turn], pace)) for turn, pace in enumerate(paces) for moving in movers
+    )
+    return strips[0] | {"losses": np.append(losses, loss / len(movers))[-grid.size :]}, strips[1]
 
 
 def _total_loss(losses: list[np.ndarray]) -> float | None:
     return total if math.isfinite(total := float(np.sum(losses))) else None
 
 
-def _by_term(cluster: Cluster, strips: Sequence[Handle], n_terms: int, dim: int) -> tuple[np.ndarray, np.ndarray]:
-    """One side's vectors and scalars. Strips come one at a time, so that no worker holds them all."""
+def _by_term(cluster: Cluster, strips: Sequence[Handle], places: np.ndarray, dim: int) -> list[np.ndarray]:
+    """One side's vectors and scalars. Strips come one at a time, so that no worker holds them all.
+
+    `places` says for each tile where its terms go, and has -1 where they have run out.
+    """
     joined: dict[str, np.ndarray] = {}
     for number, handle in enumerate(strips):
         strip = cluster.compute([handle], report=False)[0]
         for name, part in (("vectors", strip["vectors"][..., :dim]), ("scalars", strip["scalars"])):
-            n_tiles, size, width = part.shape
             if name not in joined:
-                joined[name] = np.empty((size, n_tiles, len(strips), width), np.float32)
-            joined[name][:, :, number] = part.swapaxes(0, 1)
-    vectors, scalars = (array.reshape(-1, array.shape[-1])[:n_terms] for array in joined.values())
-    return vectors, scalars
+                joined[name] = np.empty((places.max() + 2, part.shape[-1]), np.float32)
+            joined[name][places[number :: len(strips)]] = part
+    return [array[:-1] for array in joined.values()]
 
 
-def _schedule(training: Training[Any], method: Method) -> tuple[int, float]:
+def _schedule(training: Training[Any], tiling: Tiling, method: Method) -> tuple[int, float]:
     """The number of epochs, and the pace to start at. A small vocabulary has few tiles, so it needs more epochs."""
-    n_tiles = training.corpus.cooccurrence.tiling.n_tiles
-    cold = training.settings.epochs or math.ceil(method.usual_updates / min(n_tiles, USUAL_TILES))
+    cold = training.settings.epochs or math.ceil(method.usual_updates / min(tiling.n_tiles, USUAL_TILES))
+    if not tiling.is_whole:
+        return math.ceil(cold * _REFIT_SHARE), 1.0
     n_epochs = max(1, round(cold * warm_effort(training.changed_share))) if training.is_warm else cold
     return n_epochs, math.sqrt(n_epochs / cold)
 
@@ -169,14 +197,15 @@ def _grid_size(epoch_seconds: float) -> int:
     return max(2, power_of_two(math.sqrt(epoch_seconds / _TASK_SECONDS)) // 2)
 
 
-def fit_tiled(training: Training[Any], method: Method) -> Fitted:
-    cluster, settings, matrix = training.cluster, training.settings, training.corpus.cooccurrence
+def fit_tiled(training: Training[Any], matrix: Cooccurrence, method: Method) -> Fitted:
+    cluster, settings = training.cluster, training.settings
     tiling, n_cells = matrix.tiling, sum(matrix.block_cells)
     wanted = settings.grid or _grid_size(method.epoch_seconds)
-    grid = _Grid(min(wanted, tiling.n_tiles), tiling, method.trainer, settings)
+    decay = settings.weight_decay if tiling.is_whole else min(1, method.lone_decay * settings.weight_decay)
+    grid = _Grid(min(wanted, tiling.n_tiles), tiling, method.trainer, settings, decay)
     sources = cluster.resident(matrix.files, 6 * n_cells)
     facts = cluster.share(np.ascontiguousarray(tiling.deal(method.facts)))
-    n_epochs, first_pace = _schedule(training, method)
+    n_epochs, first_pace = _schedule(training, tiling, method)
     paces = np.linspace(first_pace, 0, n_epochs * tiling.n_tiles, endpoint=False).reshape(n_epochs, grid.size, -1)
 
     def epoch(number: int, strips: list[Handle]) -> tuple[list[Handle], Handle]:
@@ -184,23 +213,26 @@ def fit_tiled(training: Training[Any], method: Method) -> Fitted:
         shifts = np.random.default_rng(training.seed("diagonals", number)).permutation(grid.size).tolist()
         for shift, pace in zip(shifts, paces[number], strict=True):
             for r in range(grid.size):
-                c, blocks = (r + shift) % grid.size, [sources[block] for block in grid.blocks_of(r)]
-                seed = training.seed(number, r, c)
+                c = (r + shift) % grid.size
+                blocks, seed = [sources[block] for block in grid.blocks_of((r, c))], training.seed(number, r, c)
                 result = Call(_train_square, grid, (r, c), blocks, rows[r], columns[c], facts, pace, seed)
                 rows[r], columns[c] = result[0], result[1]
         return rows + columns, Call(_total_loss, [Call(getitem, strip, "losses") for strip in rows])
 
-    first = _first_strips(training, method, grid.size)
+    first = _first_strips(training, matrix, method, grid.size)
     strips, losses = iterate(cluster, training.scratch, first, epoch, n_epochs, stop=lambda losses: losses[-1] is None)
     if losses[-1] is None:
         raise DistmodelsError(
             f"{training.name} diverged to NaN or infinity, so nothing was published. Lower its learning_rate."
         )
-    state = {"positions": matrix.positions}
+    order = np.argsort(matrix.positions)
+    state = {"positions": matrix.positions[order]}
     for side, handles in zip(_SIDES, (strips[: grid.size], strips[grid.size :]), strict=True):
-        state[side], state[f"{side}_scalars"] = _by_term(cluster, handles, matrix.n_terms, settings.dim)
+        state[side], state[f"{side}_scalars"] = _by_term(
+            cluster, handles, tiling.deal(np.argsort(order) + 1) - 1, settings.dim
+        )
     state["vectors"] = word_vectors(state["rows"], state["columns"], settings)
-    state["vectors"][matrix.totals == 0] = 0  # never beside another term, so still the random start
-    history = [{"step": step, "loss": loss / n_cells} for step, loss in enumerate(losses, 1)]
-    metrics = {"loss": history[-1]["loss"], "epochs": n_epochs, "grid": grid.size}
-    return Fitted(state, {"history": history, "metrics": metrics})
+    state["vectors"][matrix.totals[order] == 0] = 0  # never beside another term, so still the random start
+    history = [{"step": step, "loss": loss / max(1, n_cells)} for step, loss in enumerate(losses, 1)]
+    metrics = {"loss": history[-1]["loss"], "epochs": n_epochs, "grid": grid.size, "terms_trained": matrix.n_rows}
+    return Fitted(state, {"history": history, "metrics": metrics, "turn": turn_reached(training)})

@@ -77,7 +77,7 @@ def _after_tokens(
 ) -> dict[str, tuple[str, float]]:
     """By stage, what happens to it and the share of its work that this leaves."""
     trained = [name for name, start in starts.items() if start != "carried"]
-    needs = {need for name in trained for need in config.settings_of(name).needs}
+    needs = {need for name in trained for need in config.settings_of(name).stages_needed(starts[name] == "warm")}
     stages: dict[str, tuple[str, float]] = {}
     for name in ["phrases"] * config.text.phrases + ["vocabulary", *(need for need in MATRIX_NEEDS if need in needs)]:
         is_cached = _is_cached(matrices, "analyzer" if name == "phrases" else name)

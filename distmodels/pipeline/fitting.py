@@ -6,7 +6,7 @@ import numpy as np
 from xxhash import xxh3_64
 
 from distmodels.errors import DamagedCacheError, DistmodelsError
-from distmodels.linalg.alignment import rotation_onto
+from distmodels.linalg.alignment import rotate, rotation_onto
 from distmodels.models import registry
 from distmodels.models.base import WordModel
 from distmodels.models.stored import save_model
@@ -26,9 +26,10 @@ def _checksum(location: Location) -> str:
 
 
 def _refuse_non_finite(name: str, fitted: Fitted) -> None:
+    floats = [array for array in fitted.state.values() if array.dtype.kind == "f"]
     try:
         json.dumps(fitted.info, allow_nan=False)
-        is_finite = all(np.isfinite(array).all() for array in fitted.state.values() if array.dtype.kind == "f")
+        is_finite = all(np.isfinite([array.min(initial=0), array.max(initial=0)]).all() for array in floats)
     except ValueError:
         is_finite = False
     if not is_finite:
@@ -47,7 +48,7 @@ def fit_model(training: Training) -> dict[str, str]:
         here, there = training.shared_terms(fitted.state["positions"])
         earlier = training.previous.vectors
         if model.vectors.shape[1] == earlier.shape[1]:
-            fitted.state["vectors"] = model.vectors @ rotation_onto(model.vectors[here], earlier[there])
+            rotate(model.vectors, rotation_onto(model.vectors, earlier, here, there))
     save_model(model, training.output)
     training.scratch.remove()
     return {file: _checksum(training.output / file) for file in training.output.files()}

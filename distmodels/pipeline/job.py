@@ -62,8 +62,8 @@ class TrainingJob:
         yield "vocabulary", self._build_vocabulary
         built: set[str] = set()
         for name, plan in self._plans.items():
-            needs = self._config.settings_of(name).needs if name in trained else ()
-            for need in (need for need in MATRIX_NEEDS if need in needs and need not in built):
+            needs = self._config.settings_of(name).stages_needed(plan.start == "warm") if name in trained else ()
+            for need in (need for need in needs if need not in built):
                 built.add(need)
                 yield need, partial(getattr, self._matrices, need)
             if plan.start != "carried":

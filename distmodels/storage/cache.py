@@ -9,7 +9,7 @@ from typing import Any
 from distmodels.storage.location import Location
 
 # Raise this when a stage would give other bytes for the same inputs and settings.
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 _DONE, _CORPUS = "done.json", "corpus.json"
 PIECES = "pieces"
 

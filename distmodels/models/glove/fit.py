@@ -5,7 +5,8 @@ from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.lanes import padded
 from distmodels.kernels.tiles import Side
 from distmodels.models.glove.settings import GloveSettings
-from distmodels.models.tiled import Method, chance_offsets, fit_tiled
+from distmodels.models.refitting import matrix_to_fit
+from distmodels.models.tiled import Method, Step, chance_offsets, fit_tiled
 from distmodels.models.training import Fitted, Training
 
 _SECONDS_AN_AXIS = 1e-10  # for one cell
@@ -15,15 +16,12 @@ class GloveTrainer:
     def __init__(self, settings: GloveSettings, tile_size: int) -> None:
         self._settings = settings
 
-    def train_tile(self, cells: Csr, rows: Side, columns: Side, pace: float, seed: int) -> float:
-        settings = self._settings
-        rate, decay = pace * settings.learning_rate, pace * settings.weight_decay
-        return kernels.train_tile(cells, rows, columns, settings.dim, rate, decay, settings.x_max, seed)
+    def train_tile(self, cells: Csr, rows: Side, columns: Side, step: Step) -> float:
+        return kernels.train_tile(cells, rows, columns, self._settings.dim, self._settings.x_max, *step)
 
 
 def fit(training: Training[GloveSettings]) -> Fitted:
-    matrix, dim = training.corpus.cooccurrence, training.settings.dim
-    matrix.require_pairs(training.name)
+    matrix, dim = matrix_to_fit(training), training.settings.dim
     method = Method(
         GloveTrainer,
         chance_offsets(matrix.totals)[:, None].astype(np.float32),
@@ -33,4 +31,4 @@ def fit(training: Training[GloveSettings]) -> Fitted:
         usual_updates=320,
         epoch_seconds=sum(matrix.block_cells) * padded(dim) * _SECONDS_AN_AXIS,
     )
-    return fit_tiled(training, method)
+    return fit_tiled(training, matrix, method)

@@ -13,7 +13,7 @@ def fit(training: Training[LsaSettings]) -> Fitted:
     dtm = corpus.dtm
     weights = corpus_weights(cluster, corpus, scheme)
     weighted = weigh_dtm(cluster, corpus, scheme, weights, training.scratch / "weighted")
-    earlier = training.previous.components if training.is_warm else None
+    earlier = training.previous.vectors if training.is_warm else None
     found, info = decompose(training, RowBlocks(weighted.files, dtm.block_cells, dtm.n_terms), dtm.positions, earlier)
 
     means = weighted.column_sums / dtm.n_docs
@@ -23,7 +23,7 @@ def fit(training: Training[LsaSettings]) -> Fitted:
     ratios = variances / total_variance if total_variance > 1e-6 * mean_square else np.zeros_like(variances)
     info["metrics"]["explained_variance"] = float(ratios.sum())
 
-    vectors = found.vectors * found.values.astype(np.float32)
+    vectors = np.multiply(found.vectors, found.values.astype(np.float32), out=found.vectors)
     state = weights | {
         "positions": dtm.positions,
         "vectors": vectors,
@@ -32,5 +32,5 @@ def fit(training: Training[LsaSettings]) -> Fitted:
     }
     if training.is_warm:
         here, there = training.shared_terms(dtm.positions)
-        state["rotation"] = rotation_onto(vectors[here], training.previous.vectors[there])
+        state["rotation"] = rotation_onto(vectors, training.previous.vectors, here, there)
     return Fitted(state, info)

@@ -4,8 +4,9 @@ from distmodels.kernels import swivel as kernels
 from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.lanes import aligned_zeros, padded
 from distmodels.kernels.tiles import Side
+from distmodels.models.refitting import matrix_to_fit
 from distmodels.models.swivel.settings import SwivelSettings
-from distmodels.models.tiled import Method, chance_offsets, fit_tiled
+from distmodels.models.tiled import Method, Step, chance_offsets, fit_tiled
 from distmodels.models.training import Fitted, Training
 
 # An empty cell's gradient is about R × C / D for rare pairs and levels off for common ones.
@@ -17,13 +18,12 @@ _OBSERVED_COST = 2  # in dense cells
 
 class SwivelTrainer:
     def __init__(self, settings: SwivelSettings, tile_size: int) -> None:
-        self._settings = settings
-        self._slopes = [aligned_zeros((n_rows, padded(settings.dim))) for n_rows in (kernels.CHUNK, tile_size)]
+        self._dim = settings.dim
+        self._slopes = aligned_zeros((kernels.CHUNK, padded(self._dim))), aligned_zeros((tile_size, padded(self._dim)))
 
-    def train_tile(self, cells: Csr, rows: Side, columns: Side, pace: float, seed: int) -> float:
-        settings, (row_slopes, column_slopes) = self._settings, self._slopes
-        rate, decay = pace * settings.learning_rate, pace * settings.weight_decay
-        return kernels.train_tile(cells, rows, columns, row_slopes, column_slopes, settings.dim, rate, decay, seed)
+    def train_tile(self, cells: Csr, rows: Side, columns: Side, step: Step) -> float:
+        row_slopes, column_slopes = self._slopes
+        return kernels.train_tile(cells, rows, columns, row_slopes, column_slopes, self._dim, *step)
 
 
 def importances(totals: np.ndarray, n_pairs: float) -> np.ndarray:
@@ -50,15 +50,16 @@ def term_facts(totals: np.ndarray, n_pairs: float) -> np.ndarray:
 
 
 def fit(training: Training[SwivelSettings]) -> Fitted:
-    settings, matrix = training.settings, training.corpus.cooccurrence
-    matrix.require_pairs(training.name)
+    settings, matrix = training.settings, matrix_to_fit(training)
     n_pairs = matrix.n_terms * (matrix.n_terms if settings.exact else min(matrix.n_terms, settings.samples))
+    n_visited = n_pairs * matrix.n_rows / matrix.n_terms + _OBSERVED_COST * sum(matrix.block_cells)
     method = Method(
         SwivelTrainer,
         term_facts(matrix.totals, n_pairs),
         first_scalars=(10,),
         spread=settings.dim**-0.5,
         usual_updates=160,
-        epoch_seconds=6 * padded(settings.dim) * (n_pairs + _OBSERVED_COST * sum(matrix.block_cells)) / _FLOP_A_SECOND,
+        lone_decay=2,  # so that products shrink as they do when both sides move
+        epoch_seconds=6 * padded(settings.dim) * n_visited / _FLOP_A_SECOND,
     )
-    return fit_tiled(training, method)
+    return fit_tiled(training, matrix, method)

@@ -20,7 +20,7 @@ from distmodels.storage.arrays import load_arrays, save_arrays
 
 _SIDES = ("rows", "columns")
 # A warm start shrinks vectors towards their mean. Otherwise each night's epoch would overfit the old text further.
-_KEPT = 0.93
+_KEPT = 0.97
 
 
 def _starting_model(training: Training[Word2vecSettings], positions: np.ndarray) -> list[Handle]:

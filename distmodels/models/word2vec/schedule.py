@@ -65,7 +65,7 @@ def make_schedule(settings: Word2vecSettings, n_tokens: int, changed_share: floa
         size = min(n_shards, 2 * size)
     # Corpora arrive sorted by date or source, so slices are shuffled within each epoch.
     order = np.lexsort((np.random.default_rng(seed).random(n_slices), np.arange(n_slices) * epochs // n_slices))
-    return Schedule(n_tokens, epochs, n_shards, settings.learning_rate * effort**0.6, order, np.array(ends))
+    return Schedule(n_tokens, epochs, n_shards, settings.learning_rate * effort, order, np.array(ends))
 
 
 def _default_shards(total_tokens: int) -> int:
