@@ -1,6 +1,7 @@
 """A run's connection to Dask: starting work, waiting for it, and saying why it cannot finish."""
 
 import concurrent.futures
+import gc
 import logging
 import time
 from collections.abc import Callable, Sequence
@@ -27,6 +28,7 @@ from distmodels.storage.location import Location
 
 _POLL_SECONDS = 0.1
 _CENSUS_SECONDS = 2.0
+_COLLECTIONS_BEFORE_FULL = 200
 _MAPPED_BYTES = 768 << 20
 
 
@@ -62,10 +64,14 @@ class Cluster:
 
     def __enter__(self) -> Self:
         limit_blas_threads()
+        # A full collection stops every task for as long as many of them take, and finds next to nothing.
+        self._gc_thresholds = gc.get_threshold()
+        gc.set_threshold(*self._gc_thresholds[:2], max(self._gc_thresholds[2], _COLLECTIONS_BEFORE_FULL))
         return self
 
     def __exit__(self, *exception: Any) -> None:
         self.disconnect()
+        gc.set_threshold(*self._gc_thresholds)
         restore_blas_threads()
 
     def disconnect(self) -> None:

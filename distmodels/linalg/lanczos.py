@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.linalg.blas import get_blas_funcs
 
 from distmodels.kernels.lanes import aligned_copy, aligned_zeros
 from distmodels.kernels.sparse import BLOCK, add_gram_product
-from distmodels.kernels.tall import transposed_product
+from distmodels.kernels.tall import subtract_product, transposed_product
 from distmodels.storage.arrays import Arrays, load_arrays
 
 _NOISE = {"float32": 1e-6, "float64": 1e-14}  # of a product with M, relative to M's norm
@@ -65,11 +64,10 @@ def _gram(block: np.ndarray) -> np.ndarray:
 
 def _remove(block: np.ndarray, bases: Sequence[np.ndarray]) -> np.ndarray:
     """Subtract from `block`, in place, its components along each basis. Returns them, stacked."""
-    gemm = get_blas_funcs("gemm", (block,))
     components = [np.zeros((0, block.shape[1]))]
     for basis in bases:
         components.append(transposed_product(basis, block).astype(block.dtype))
-        gemm(-1.0, components[-1].T, basis.T, 1.0, block.T, overwrite_c=True)
+        subtract_product(block, basis, components[-1])
     return np.concatenate(components)
 
 

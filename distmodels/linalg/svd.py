@@ -41,6 +41,16 @@ def _residual(newest: Arrays) -> float | None:
     return float(newest["residual"]) if np.isfinite(newest["residual"]) else None
 
 
+def _even_groups(weights: Sequence[int], n_groups: int) -> list[list[int]]:
+    """Heaviest first, each goes to the lightest group: a pass lasts as long as its longest task."""
+    groups: list[list[int]] = [[] for _ in range(n_groups)]
+    totals = np.zeros(n_groups)
+    for number in np.argsort(-np.array(weights), kind="stable").tolist():
+        groups[lightest := int(totals.argmin())].append(number)
+        totals[lightest] += weights[number] + 1
+    return groups
+
+
 def _krylov(
     cluster: Cluster, groups: list[list[Any]], first: Handle, goal: lanczos.Goal, folder: Location
 ) -> tuple[Arrays, list[float | None]]:
@@ -74,7 +84,7 @@ def truncated_svd(
     blocks = cluster.resident(matrix.files, 8 * n_cells)
     # A task should outweigh the n_columns × BLOCK product that it returns.
     n_tasks = min(len(blocks), max(2, n_cells // (60 * n_columns + 1_000_000)))
-    groups = [list(blocks[start::n_tasks]) for start in range(n_tasks)]
+    groups = [[blocks[number] for number in group] for group in _even_groups(matrix.block_cells, n_tasks)]
     residuals: list[float | None] = []
     if n_columns <= (basis_blocks(goal.rank)[0] + 2) * BLOCK:
         grams = tree_reduce(lanczos.add_products, [Call(lanczos.whole_gram, group, n_columns) for group in groups])

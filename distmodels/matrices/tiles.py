@@ -96,8 +96,8 @@ class Tiling:
             append_tile(cells, tile, self.n_tiles, slots, free, indices, weights)
         return {"indptr": indptr, "indices": indices, "weights": weights}
 
-    def deal(self, by_term: np.ndarray) -> np.ndarray:
-        """(n_terms, ...) as (n_tiles, tile_size, ...), with zeros where the terms have run out."""
-        padded = np.zeros((self.tile_size * self.n_tiles, *by_term.shape[1:]), by_term.dtype)
+    def deal(self, by_term: np.ndarray, padding: int = 0) -> np.ndarray:
+        """(n_terms, ...) as (n_tiles, tile_size, ...), with `padding` where the terms have run out."""
+        padded = np.full((self.tile_size * self.n_tiles, *by_term.shape[1:]), padding, by_term.dtype)
         padded[: self.n_terms] = by_term
         return padded.reshape(self.tile_size, self.n_tiles, *by_term.shape[1:]).swapaxes(0, 1)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models import registry
 from distmodels.models.base import Model
+from distmodels.storage.arrays import Arrays
 from distmodels.storage.location import Location
 from distmodels.storage.published import opened, read_json
 from distmodels.storage.tables import VERSION_KEY, read_table, read_vectors, vector_column, write_table
@@ -29,9 +30,9 @@ def _state_folder(folder: Location, name: str) -> Location:
 class _StoredState(Mapping[str, np.ndarray]):
     """Reads an array when it is first used: a query needs few of those that a warm start does."""
 
-    def __init__(self, folder: Location, model_name: str, names: list[str]) -> None:
+    def __init__(self, folder: Location, model_name: str, names: list[str], at_hand: Arrays) -> None:
         self._folder, self._arrays, self._names = folder, _state_folder(folder, model_name), names
-        self._loaded: dict[str, np.ndarray] = {}
+        self._loaded = at_hand
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._names:
@@ -89,6 +90,11 @@ class StoredModels:
     def __init__(self, folder: Location) -> None:
         self.folder = folder
         self._loaded: dict[str, Model] = {}
+        self._at_hand: dict[str, Arrays] = {}
+
+    def keep_vectors(self, name: str, vectors: np.ndarray) -> None:
+        """Of a model that has just been trained, so that they need not be read back."""
+        self._at_hand[name] = {"vectors": vectors}
 
     def save_shared(self, vocabulary: Vocabulary, analyzer: Analyzer) -> None:
         """Write what all of the version's models have in common."""
@@ -116,7 +122,7 @@ class StoredModels:
         if name not in self._loaded:
             stored = read_json(_state_folder(self.folder / name, name) / "model.json")
             settings = registry.settings_class(name).model_validate_json(json.dumps(stored["settings"]))
-            state = _StoredState(self.folder / name, name, stored["arrays"])
+            state = _StoredState(self.folder / name, name, stored["arrays"], self._at_hand.pop(name, {}))
             self._loaded[name] = self.assemble(
                 name, stored["version"], settings, state, stored["info"], stored["builds_on"]
             )

@@ -17,19 +17,17 @@ import numpy as np
 
 from distmodels.cluster.graph import Call, Handle
 from distmodels.cluster.iterate import iterate
-from distmodels.cluster.session import Cluster
 from distmodels.errors import DistmodelsError
 from distmodels.kernels.cooccurrence import Csr
-from distmodels.kernels.lanes import aligned_zeros, padded
 from distmodels.kernels.tiles import Side
 from distmodels.matrices.cooccurrence import Cooccurrence
 from distmodels.matrices.tiles import USUAL_TILES, Tiling, open_block, power_of_two, tile_cells
 from distmodels.models.refitting import turn_reached
 from distmodels.models.settings import warm_effort
+from distmodels.models.strips import Start, copy_of, first_strips, joined
 from distmodels.models.training import Fitted, Training, word_vectors
 from distmodels.storage.arrays import Arrays
 
-_SIDES = ("rows", "columns")
 _TASK_SECONDS = 0.1
 _REFIT_SHARE = 0.2  # of a cold training's epochs; against partners that stay still, a vector settles sooner
 
@@ -52,55 +50,15 @@ class Trainer(Protocol):
 class Method:
     trainer: type  # a Trainer, made from (settings, tile size)
     facts: np.ndarray  # (n_terms, n) float32 that training does not change
-    first_scalars: tuple[float, ...]
-    spread: float  # the standard deviation of new vectors
+    start: Start
     usual_updates: int  # how many tiles a term should meet in all
     epoch_seconds: float  # nominal, from the sizes alone: it shapes the work, so it must not come from a clock
     lone_decay: float = 1  # multiplies the weight decay of a side that moves alone
-    kept_scalars: tuple[float, ...] = (1,)  # what a warm start multiplies them by, lest steps shrink for ever
 
 
 def chance_offsets(totals: np.ndarray) -> np.ndarray:
     """ln R - ½ ln D for each term. Two of them add up to the log of the count that chance alone would give a pair."""
     return np.log(np.where(totals > 0, totals, 1)) - np.log(totals.sum()) / 2
-
-
-def _fresh_strip(shape: tuple[int, int, int], scalars: tuple[float, ...], spread: float, seed: int) -> Arrays:
-    n_tiles, size, dim = shape
-    vectors = aligned_zeros((n_tiles, size, padded(dim)))
-    noise = np.random.default_rng(seed).random(shape, np.float32)
-    vectors[..., :dim] = (noise - np.float32(0.5)) * np.float32(spread * 12**0.5)
-    return {"vectors": vectors, "scalars": np.tile(np.array(scalars, np.float32), (n_tiles, size, 1))}
-
-
-def _resumed_strip(fresh: Arrays, places: tuple[np.ndarray, ...], vectors: np.ndarray, scalars: np.ndarray) -> Arrays:
-    strip = _copy(fresh)
-    strip["vectors"][..., : vectors.shape[1]][places], strip["scalars"][places] = vectors, scalars
-    return strip
-
-
-def _copy(strip: Arrays) -> Arrays:
-    vectors = aligned_zeros(strip["vectors"].shape)
-    vectors[:] = strip["vectors"]
-    return {"vectors": vectors, "scalars": strip["scalars"].copy()}
-
-
-def _first_strips(training: Training[Any], matrix: Cooccurrence, method: Method, grid: int) -> list[Handle]:
-    n_tiles = matrix.tiling.n_tiles
-    shape = (n_tiles // grid, matrix.tiling.tile_size, training.settings.dim)
-    if training.is_warm:
-        here, there = training.shared_terms(matrix.positions)
-    strips: list[Handle] = []
-    for side in _SIDES:
-        for number in range(grid):
-            strip = Call(_fresh_strip, shape, method.first_scalars, method.spread, training.seed(side, number))
-            if training.is_warm:
-                earlier, is_mine = training.previous.state, here % grid == number
-                places = (here[is_mine] % n_tiles // grid, here[is_mine] // n_tiles)
-                scalars = earlier[f"{side}_scalars"][there[is_mine]] * np.array(method.kept_scalars, np.float32)
-                strip = Call(_resumed_strip, strip, places, earlier[side][there[is_mine]], scalars)
-            strips.append(strip)
-    return strips
 
 
 @dataclass(frozen=True)
@@ -133,7 +91,7 @@ def _train_square(
     """The row strip carries the losses that it has met. As a third result, they would keep each task's strips alive."""
     losses = rows.get("losses", np.zeros(0))
     tiling, random = grid.tiling, np.random.default_rng(seed)
-    strips = _copy(rows), _copy(columns)
+    strips = copy_of(rows), copy_of(columns)
     trainer: Trainer = grid.trainer(grid.settings, tiling.tile_size)
     blocks = dict(zip(grid.blocks_of(at), map(open_block, sources), strict=True))
     tiles = [np.arange(number, tiling.n_tiles, grid.size) for number in at]
@@ -164,21 +122,6 @@ def _train_square(
 
 def _total_loss(losses: list[np.ndarray]) -> float | None:
     return total if math.isfinite(total := float(np.sum(losses))) else None
-
-
-def _by_term(cluster: Cluster, strips: Sequence[Handle], places: np.ndarray, dim: int) -> list[np.ndarray]:
-    """One side's vectors and scalars. Strips come one at a time, so that no worker holds them all.
-
-    `places` says for each tile where its terms go, and has -1 where they have run out.
-    """
-    joined: dict[str, np.ndarray] = {}
-    for number, handle in enumerate(strips):
-        strip = cluster.compute([handle], report=False)[0]
-        for name, part in (("vectors", strip["vectors"][..., :dim]), ("scalars", strip["scalars"])):
-            if name not in joined:
-                joined[name] = np.empty((places.max() + 2, part.shape[-1]), np.float32)
-            joined[name][places[number :: len(strips)]] = part
-    return [array[:-1] for array in joined.values()]
 
 
 def _schedule(training: Training[Any], tiling: Tiling, method: Method) -> tuple[int, float]:
@@ -219,20 +162,16 @@ def fit_tiled(training: Training[Any], matrix: Cooccurrence, method: Method) -> 
                 rows[r], columns[c] = result[0], result[1]
         return rows + columns, Call(_total_loss, [Call(getitem, strip, "losses") for strip in rows])
 
-    first = _first_strips(training, matrix, method, grid.size)
+    first = first_strips(training, matrix, method.start, grid.size)
     strips, losses = iterate(cluster, training.scratch, first, epoch, n_epochs, stop=lambda losses: losses[-1] is None)
     if losses[-1] is None:
         raise DistmodelsError(
             f"{training.name} diverged to NaN or infinity, so nothing was published. Lower its learning_rate."
         )
-    order = np.argsort(matrix.positions)
-    state = {"positions": matrix.positions[order]}
-    for side, handles in zip(_SIDES, (strips[: grid.size], strips[grid.size :]), strict=True):
-        state[side], state[f"{side}_scalars"] = _by_term(
-            cluster, handles, tiling.deal(np.argsort(order) + 1) - 1, settings.dim
-        )
+    state = joined(cluster, strips, matrix, settings.dim)
     state["vectors"] = word_vectors(state["rows"], state["columns"], settings)
-    state["vectors"][matrix.totals[order] == 0] = 0  # never beside another term, so still the random start
+    # A term that never stood beside another still has its random start.
+    state["vectors"][matrix.totals[np.argsort(matrix.positions)] == 0] = 0
     history = [{"step": step, "loss": loss / max(1, n_cells)} for step, loss in enumerate(losses, 1)]
     metrics = {"loss": history[-1]["loss"], "epochs": n_epochs, "grid": grid.size, "terms_trained": matrix.n_rows}
     return Fitted(state, {"history": history, "metrics": metrics, "turn": turn_reached(training)})

@@ -50,6 +50,8 @@ def fit_model(training: Training) -> dict[str, str]:
         if model.vectors.shape[1] == earlier.shape[1]:
             rotate(model.vectors, rotation_onto(model.vectors, earlier, here, there))
     save_model(model, training.output)
+    if training.previous is not None and isinstance(model, WordModel):  # the two are about to be compared
+        version.keep_vectors(name, np.ascontiguousarray(model.vectors, np.float32))
     training.scratch.remove()
     return {file: _checksum(training.output / file) for file in training.output.files()}
 

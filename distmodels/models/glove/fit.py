@@ -6,6 +6,7 @@ from distmodels.kernels.lanes import padded
 from distmodels.kernels.tiles import Side
 from distmodels.models.glove.settings import GloveSettings
 from distmodels.models.refitting import matrix_to_fit
+from distmodels.models.strips import Start
 from distmodels.models.tiled import Method, Step, chance_offsets, fit_tiled
 from distmodels.models.training import Fitted, Training
 
@@ -25,9 +26,7 @@ def fit(training: Training[GloveSettings]) -> Fitted:
     method = Method(
         GloveTrainer,
         chance_offsets(matrix.totals)[:, None].astype(np.float32),
-        first_scalars=(0.05, 0, 0.005),
-        kept_scalars=(0.9, 1, 0.9),
-        spread=0.2 * dim**-0.5,
+        Start(spread=0.2 * dim**-0.5, scalars=(0.05, 0, 0.005), kept_scalars=(0.9, 1, 0.9)),
         usual_updates=320,
         epoch_seconds=sum(matrix.block_cells) * padded(dim) * _SECONDS_AN_AXIS,
     )

@@ -5,6 +5,7 @@ from distmodels.kernels.cooccurrence import Csr
 from distmodels.kernels.lanes import aligned_zeros, padded
 from distmodels.kernels.tiles import Side
 from distmodels.models.refitting import matrix_to_fit
+from distmodels.models.strips import Start
 from distmodels.models.swivel.settings import SwivelSettings
 from distmodels.models.tiled import Method, Step, chance_offsets, fit_tiled
 from distmodels.models.training import Fitted, Training
@@ -56,8 +57,7 @@ def fit(training: Training[SwivelSettings]) -> Fitted:
     method = Method(
         SwivelTrainer,
         term_facts(matrix.totals, n_pairs),
-        first_scalars=(10,),
-        spread=settings.dim**-0.5,
+        Start(spread=settings.dim**-0.5, scalars=(10,)),
         usual_updates=160,
         lone_decay=2,  # so that products shrink as they do when both sides move
         epoch_seconds=6 * padded(settings.dim) * n_visited / _FLOP_A_SECOND,
