@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib import format as npy
 
 from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models import registry
@@ -20,6 +21,7 @@ from distmodels.text.analyzer import Analyzer
 
 VOCABULARY_COLUMNS = ["term_id", "term", "count", "doc_count"]
 _FILES_AT_ONCE = 4
+_ROWS_AT_ONCE = 1024
 
 
 def _state_folder(folder: Location, name: str) -> Location:
@@ -53,6 +55,16 @@ class _StoredState(Mapping[str, np.ndarray]):
 
     def __len__(self) -> int:
         return len(self._names)
+
+
+def stream_state(folder: Location, name: str) -> Iterator[tuple[int, np.ndarray]]:
+    """A matrix of a model's state in small blocks, each with the number of its first row."""
+    with opened(_state_folder(folder, folder.name) / f"{name}.npy") as file:
+        npy.read_magic(file)
+        (n_rows, width), _, dtype = npy.read_array_header_1_0(file)
+        for first in range(0, n_rows, _ROWS_AT_ONCE):
+            shape = min(_ROWS_AT_ONCE, n_rows - first), width
+            yield first, np.frombuffer(file.read(shape[0] * width * dtype.itemsize), dtype).reshape(shape)
 
 
 def _save_array(location: Location, array: np.ndarray) -> None:

@@ -13,8 +13,10 @@ from distmodels.cluster.graph import Call, Handle
 from distmodels.cluster.session import Cluster
 from distmodels.kernels.lanes import aligned_zeros, padded
 from distmodels.matrices.cooccurrence import Cooccurrence
+from distmodels.models.stored import stream_state
 from distmodels.models.training import Training
 from distmodels.storage.arrays import Arrays
+from distmodels.storage.location import Location
 
 SIDES = ("rows", "columns")
 
@@ -28,31 +30,36 @@ class Start:
     kept_scalars: tuple[float, ...] = (1,)  # what a warm start multiplies them by, lest steps shrink for ever
 
 
-def _strip(is_new: np.ndarray, dim: int, start: Start, seed: int, earlier: Sequence[np.ndarray] = ()) -> Arrays:
-    """`earlier` has the vectors and the scalars of the terms that are not new."""
-    vectors = aligned_zeros((*is_new.shape, padded(dim)))
-    scalars = np.tile(np.array(start.scalars, np.float32), (*is_new.shape, 1))
+def _strip(sources: np.ndarray, dim: int, start: Start, seed: int, parent: Location | None, side: str) -> Arrays:
+    """`sources` has each term's row in the `parent` model, or -1 for a term that is new."""
+    vectors = aligned_zeros((sources.size, padded(dim)))
+    scalars = np.tile(np.array(start.scalars, np.float32), (sources.size, 1))
+    is_new = sources.ravel() < 0
     noise = np.random.default_rng(seed).random((is_new.sum(), dim), np.float32)
     vectors[is_new, :dim] = (noise - np.float32(0.5)) * np.float32(start.spread * 12**0.5)
-    if earlier:
-        vectors[~is_new, :dim], scalars[~is_new] = earlier[0], earlier[1] * np.array(start.kept_scalars, np.float32)
-    return {"vectors": vectors, "scalars": scalars}
+    if parent:
+        places = np.argsort(sources, axis=None)
+        rows = sources.ravel()[places]
+        for target, name in ((vectors[:, :dim], side), (scalars, f"{side}_scalars")):
+            for first, block in stream_state(parent, name):
+                mine = slice(*np.searchsorted(rows, [first, first + len(block)]))
+                target[places[mine]] = block[rows[mine] - first]
+        scalars[~is_new] *= np.array(start.kept_scalars, np.float32)
+    return {"vectors": vectors.reshape(*sources.shape, -1), "scalars": scalars.reshape(*sources.shape, -1)}
 
 
 def first_strips(training: Training[Any], matrix: Cooccurrence, start: Start, n_strips: int) -> list[Handle]:
     """Those of the rows, then those of the columns."""
-    sources = np.full(matrix.n_terms, -1)
+    sources, parent, dim = np.full(matrix.n_terms, -1), None, training.settings.dim
     if training.is_warm:
         here, there = training.shared_terms(matrix.positions)
-        sources[here] = there
-    by_tile, strips = matrix.tiling.deal(sources, -1), list[Handle]()
-    for side in SIDES:
-        for number in range(n_strips):
-            rows = by_tile[number::n_strips]
-            names = (side, f"{side}_scalars") if training.is_warm else ()
-            earlier = tuple(training.previous.state[name][rows[rows >= 0]] for name in names)
-            strips.append(Call(_strip, rows < 0, training.settings.dim, start, training.seed(side, number), earlier))
-    return strips
+        sources[here], parent = there, training.previous.folder
+    by_tile = matrix.tiling.deal(sources, -1)
+    return [
+        Call(_strip, by_tile[number::n_strips].copy(), dim, start, training.seed(side, number), parent, side)
+        for side in SIDES
+        for number in range(n_strips)
+    ]
 
 
 def copy_of(strip: Arrays) -> Arrays:
