@@ -71,20 +71,21 @@ def test_counted_rows_are_those_of_the_whole_matrix(corpus, tmp_path, monkeypatc
     distmodels.train(corpus, tmp_path / "out", chosen, models="swivel")
     grow(corpus, 1)
     distmodels.train(corpus, tmp_path / "out", chosen, models="swivel")
-    assert len(seen) == 1 and 0.15 < seen[0] < 0.35
+    assert len(seen) == 1 and 0.1 < seen[0] < 0.35
 
 
 @pytest.mark.parametrize("name", ["swivel", "glove"])
-def test_every_term_has_its_turn_as_the_corpus_grows(corpus, tmp_path, name):
+def test_terms_take_turns_as_the_corpus_grows_and_common_ones_less_often(corpus, tmp_path, name):
     before = distmodels.train(corpus, tmp_path / "out", SETTINGS, models=name)[name]
     waiting, first_purity = set(before.terms), neighbour_purity(before)
+    common = set(before.terms[: np.searchsorted(np.cumsum(before.vocabulary.counts), 0.65 * 320_000)])
     for night in range(1, 8):
         grow(corpus, night)
         now = distmodels.train(corpus, tmp_path / "out", SETTINGS, models=name)[name]
         moved = moved_terms(now, before)
         assert len(moved) == now.metrics["terms_trained"] < len(now.terms) / 3
         waiting, before = waiting - moved, now
-    assert not waiting
+    assert waiting <= common and len(waiting) < 0.8 * len(common)
     assert neighbour_purity(now) >= first_purity - 0.01
 
 

@@ -59,13 +59,9 @@ def hash_documents(ids: np.ndarray, offsets: np.ndarray, term_hashes: np.ndarray
 
 
 @kernel
-def look_up_into(table: np.ndarray, ids: np.ndarray, found: np.ndarray) -> None:
-    for i in range(len(ids)):
-        found[i] = table[ids[i]]
-
-
 def look_up(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """table[ids], without NumPy's widened copy of the ids."""
     found = np.empty(len(ids), table.dtype)
-    look_up_into(table, ids, found)
+    for i in range(len(ids)):
+        found[i] = table[ids[i]]
     return found

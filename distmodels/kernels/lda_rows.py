@@ -29,15 +29,6 @@ def gather_cells(starts: np.ndarray, indptr: np.ndarray, cells: np.ndarray, gath
 
 
 @kernel
-def add_column_sums(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, is_counted: np.ndarray, sums: np.ndarray
-) -> None:
-    for doc in np.flatnonzero(is_counted):
-        for cell in range(_U(indptr[doc]), _U(indptr[doc + 1])):
-            sums[indices[cell]] += values[cell]
-
-
-@kernel
 def random_half(indptr: np.ndarray, values: np.ndarray, seed: int) -> np.ndarray:
     """Each cell's part in a random half of its document's tokens, rounded up. A value v is ceil(v) equal tokens."""
     half = np.zeros(len(values), np.float32)

@@ -61,3 +61,16 @@ def scale_rows(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, scal
             inverse = 1 / np.sqrt(squares)
             for cell in cells:
                 values[cell] *= inverse
+
+
+@kernel
+def add_column_sums(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, is_counted: np.ndarray, sums: np.ndarray
+) -> float:
+    """Of the rows that are counted. Returns the sum of their squares."""
+    squares = 0.0
+    for row in np.flatnonzero(is_counted):
+        for cell in range(_U(indptr[row]), _U(indptr[row + 1])):
+            sums[indices[cell]] += values[cell]
+            squares += np.float64(values[cell]) ** 2
+    return squares

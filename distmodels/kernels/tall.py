@@ -15,7 +15,7 @@ _WIDE, _HALF = _U(BLOCK), _U(LANES)
 
 
 @inlined
-def _row(block: np.ndarray, row: np.uint64) -> tuple[Any, Any]:
+def _row(block: np.ndarray, row: Any) -> tuple[Any, Any]:
     return load(block, row * _WIDE), load(block, row * _WIDE + _HALF)
 
 

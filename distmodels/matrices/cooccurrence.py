@@ -1,6 +1,6 @@
 """Counting the symmetric co-occurrence matrix, a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +9,21 @@ import numpy as np
 from distmodels.errors import UserError
 from distmodels.kernels import cooccurrence as kernels
 from distmodels.kernels.cooccurrence import Csr
-from distmodels.kernels.counting import look_up_into
+from distmodels.matrices.documents import Documents
 from distmodels.matrices.pieces import group_by_weight
 from distmodels.matrices.settings import CooccurrenceSettings
-from distmodels.matrices.streams import Streams
+from distmodels.matrices.shards import Shard
+from distmodels.matrices.streams import word_positions
 from distmodels.matrices.tiles import Tiling, power_of_two
+from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.storage.arrays import ArrayFile, Arrays, load_arrays, save_arrays, save_sections
 from distmodels.storage.location import Location
+from distmodels.text.analyzer import Analyzer
 
 if TYPE_CHECKING:
     from distmodels.cluster.session import Cluster
 
-# A task scans one group of streams for one block's rows; groups are then added up block by block.
+# A task scans one group of shards for one block's rows; groups are then added up block by block.
 GROUP_TOKENS = 32_000_000
 BLOCK_CELLS = 8_000_000
 
@@ -72,24 +75,18 @@ def _weights(settings: CooccurrenceSettings) -> np.ndarray:
     return kernels.UNIT // (distances if settings.weighting == "harmonic" else np.ones_like(distances))
 
 
-def _tally(file: Location, n_terms: int, settings: CooccurrenceSettings) -> np.ndarray:
-    text = load_arrays(file)
-    return np.stack(kernels.window_totals(text["stream"], text["offsets"], _weights(settings), n_terms))
+def _encode(
+    shard: Shard, analyzer: Analyzer, vocabulary: Vocabulary, positions: np.ndarray, settings: CooccurrenceSettings
+) -> Arrays:
+    text = Documents(shard.tokens(), analyzer, vocabulary).stream(positions)
+    occurrences, totals = kernels.window_totals(text["stream"], text["offsets"], _weights(settings), len(positions))
+    return text | {"occurrences": occurrences, "totals": totals}
 
 
-def _join(files: list[Location], order: np.ndarray) -> Arrays:
-    """The streams end to end, with the terms numbered in this order."""
-    numbers, texts = np.append(np.argsort(order), len(order)).astype(np.uint32), list(map(load_arrays, files))
-    offsets = np.cumsum(np.concatenate([[0], *(np.diff(text["offsets"]) for text in texts)]))
-    stream, start = np.empty(offsets[-1], np.uint32), 0
-    for text in texts:
-        look_up_into(numbers, text["stream"], stream[start:])
-        start += len(text["stream"])
-    return {"stream": stream, "offsets": offsets}
-
-
-def _with_occurrences(text: Arrays, tally: np.ndarray, order: np.ndarray) -> Arrays:
-    return text | {"occurrences": tally[0, order].astype(np.int64)}
+def _join(texts: list[Arrays]) -> Arrays:
+    lengths = np.concatenate([[0], *(np.diff(text["offsets"]) for text in texts)])
+    sums = {name: sum(text[name] for text in texts) for name in ("occurrences", "totals")}
+    return sums | {"stream": np.concatenate([text["stream"] for text in texts]), "offsets": np.cumsum(lengths)}
 
 
 def _count(text: Arrays, block: int, n_blocks: int, tiling: Tiling, settings: CooccurrenceSettings) -> Csr:
@@ -139,15 +136,22 @@ def _add_parts(files: list[Location], first: int, stride: int, tiling: Tiling, t
 
 
 def build_cooccurrence(
-    cluster: "Cluster", streams: Streams, settings: CooccurrenceSettings, rows: np.ndarray | None, folder: Location
+    cluster: "Cluster",
+    shards: Sequence[Shard],
+    analyzer: Analyzer,
+    vocabulary: Vocabulary,
+    settings: CooccurrenceSettings,
+    rows: np.ndarray | None,
+    folder: Location,
 ) -> dict[str, Any]:
     """The whole matrix, or only these `rows` of it, in which case their terms come first."""
     from distmodels.cluster.graph import Call, tree_reduce
 
-    n_terms, n_tokens = streams.n_terms, sum(streams.block_tokens)
-    order = np.arange(n_terms) if rows is None else np.append(rows, np.delete(np.arange(n_terms), rows))
-    n_rows, shared_order = n_terms if rows is None else len(rows), cluster.share(order)
-    groups = group_by_weight(streams.files, streams.block_tokens, GROUP_TOKENS, len(streams.files))
+    positions, lengths = word_positions(vocabulary), [shard.n_tokens for shard in shards]
+    n_terms, n_rows, n_tokens = len(positions), len(positions if rows is None else rows), sum(lengths)
+    if rows is not None:
+        positions = np.append(positions[rows], np.delete(positions, rows))
+    groups = group_by_weight(shards, lengths, GROUP_TOKENS, len(shards))
     least = 1 if n_tokens < 100_000 else 4
 
     def blocks_for(tokens: int) -> int:
@@ -156,12 +160,9 @@ def build_cooccurrence(
 
     n_blocks, n_scans = blocks_for(n_tokens), blocks_for(min(n_tokens, GROUP_TOKENS))
     tiling = Tiling(n_terms, n_rows, n_blocks)
-    tallies = [Call(sum, [Call(_tally, file, n_terms, settings) for file in group]) for group in groups]
-    texts = [
-        Call(_with_occurrences, Call(_join, group, shared_order), tally, shared_order)
-        for group, tally in zip(groups, tallies, strict=True)
-    ]
-    adding = Call(sum, tree_reduce(sum, tallies))[1]
+    shared = [cluster.share(value) for value in (analyzer, vocabulary, positions)]
+    texts = [Call(_join, [Call(_encode, shard, *shared, settings) for shard in group]) for group in groups]
+    adding = Call(sum, tree_reduce(sum, [text["totals"] for text in texts]))
     if len(groups) == 1:
         calls = [Call(_count_whole, texts[0], b, folder, tiling, settings) for b in range(n_blocks)]
         totals, *block_cells = cluster.compute([adding, *calls])
@@ -180,7 +181,7 @@ def build_cooccurrence(
             ]
         )
         (folder / "parts").remove()
-    save_arrays(folder / "terms.arrays", {"positions": streams.positions[order], "totals": totals[order]})
+    save_arrays(folder / "terms.arrays", {"positions": positions, "totals": totals})
     return {"n_rows": n_rows, "block_cells": block_cells}
 
 

@@ -123,11 +123,12 @@ class CorpusMatrices:
         return self._counted("cooccurrence", None)
 
     def cooccurrence_rows(self, rows: np.ndarray) -> Cooccurrence:
-        """For some of the streams' terms, at their share of the cost."""
+        """For some of the `word_positions`, at their share of the cost."""
         return self._counted("cooccurrence.rows", rows)
 
     def _counted(self, kind: str, rows: np.ndarray | None) -> Cooccurrence:
         settings = self.settings.cooccurrence
         key = digest(self.key, settings.identity(), None if rows is None else digest_arrays({"rows": rows}))
-        entry = self._cache.build(kind, key, partial(build_cooccurrence, self._cluster, self.streams, settings, rows))
+        build = partial(build_cooccurrence, self._cluster, self.shards, self.analyzer, self.vocabulary, settings, rows)
+        entry = self._cache.build(kind, key, build)
         return stored_cooccurrence(entry.folder, entry.facts)

@@ -65,7 +65,7 @@ def _count_block(
 ) -> tuple[int, int]:
     documents = Documents(shard.tokens(), analyzer, vocabulary)
     rows = documents.counts(positions, content_only=True)
-    save_arrays(folder / f"{shard.number}.arrays", rows | {"hashes": documents.words.document_hashes()})
+    save_arrays(folder / f"{shard.number}.arrays", rows | {"hashes": shard.hashes()})
     return len(documents), len(rows["indices"])
 
 

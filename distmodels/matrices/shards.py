@@ -40,6 +40,10 @@ class Shard:
         keep = self.kept(for_training)
         return tokens if keep.all() else tokens.keep_documents(keep)
 
+    def hashes(self) -> np.ndarray:
+        """`Tokens.document_hashes` for the training rows, without reading their tokens."""
+        return np.concatenate([ArrayFile(piece.location)["hashes"] for piece in self.pieces])[self.kept(True)]
+
     def rows(self, for_training: bool = True) -> pa.Table:
         """Ids, labels and carried columns, in step with `tokens`."""
         rows = pa.concat_tables(ArrayFile(piece.location)["rows"].cast(self.schema) for piece in self.pieces)

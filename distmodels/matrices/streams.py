@@ -1,4 +1,4 @@
-"""The running text as word positions, which co-occurrence counting and word2vec read."""
+"""The running text as word positions, which word2vec reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

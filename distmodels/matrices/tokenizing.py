@@ -26,11 +26,12 @@ def _write_piece(
 ) -> dict[str, Any]:
     tokens, rows = analyzer.tokenize(chunk.text), analyzer.cleaned_rows(chunk.rows, is_numbered=ID not in columns.kept)
     content, lengths = tokens.to_arrays(), np.diff(tokens.offsets)
-    save_arrays(location, content | {"rows": rows})
+    hashes = tokens.document_hashes()
+    save_arrays(location, content | {"rows": rows, "hashes": hashes})
     labels = {LABEL} & set(rows.column_names)
     members = []
     if isinstance(file, Bundle):
-        described = zip(chunk.row_numbers, lengths.tolist(), tokens.document_hashes().tolist(), strict=True)
+        described = zip(chunk.row_numbers, lengths.tolist(), hashes.tolist(), strict=True)
         members = [[file.members[row].name, length, f"{value:016x}"] for row, length, value in described]
     return {
         "first_row": chunk.first_row,

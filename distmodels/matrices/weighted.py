@@ -6,6 +6,7 @@ import numpy as np
 
 from distmodels.cluster.graph import Call, tree_reduce
 from distmodels.cluster.session import Cluster
+from distmodels.kernels.sparse import add_column_sums
 from distmodels.matrices.corpus import CorpusMatrices
 from distmodels.matrices.settings import Weighting
 from distmodels.matrices.weighting import entropy_sums, term_weights, weigh
@@ -42,8 +43,9 @@ def _weigh_block(source: Location, target: Location, scheme: Weighting, weights:
     """Returns the column sums, then the sum of squares."""
     rows = weigh(load_arrays(source), scheme, weights)
     save_arrays(target, rows)
-    values = rows["values"].astype(np.float64)
-    return np.append(np.bincount(rows["indices"], values, len(weights["term_factors"])), values @ values)
+    sums, every_row = np.zeros(len(weights["term_factors"]) + 1), np.ones(len(rows["indptr"]) - 1, bool)
+    sums[-1] = add_column_sums(rows["indptr"], rows["indices"], rows["values"], every_row, sums)
+    return sums
 
 
 def weigh_dtm(

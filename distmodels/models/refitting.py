@@ -10,20 +10,23 @@ from typing import Any
 import numpy as np
 
 from distmodels.matrices.cooccurrence import Cooccurrence
+from distmodels.matrices.streams import word_positions
 from distmodels.models.settings import warm_effort
 from distmodels.models.training import Training
 
 LEAST_TOKENS = 1_000_000  # with fewer, training every term costs next to nothing
+# The few terms that make up this much of the text cost the most to count, and have the least left to learn.
+_COMMON_SHARE, _COMMON_SPEED = 0.6, 0.25
 _OWN_CHANGE = 0.1  # of a term's count, beyond the corpus's
 _MOST_TERMS = 0.6  # past this share, moving both sides at once is cheaper
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread consecutive ids evenly round the circle
 
 
 def turn_reached(training: Training[Any]) -> float:
-    """How far round the circle of terms this version's warm starts have come."""
+    """How many times the warm starts so far have gone round the circle of terms."""
     if not training.is_warm:
         return 0.0
-    return (training.previous.info.get("turn", 0.0) + warm_effort(training.changed_share)) % 1
+    return training.previous.info.get("turn", 0.0) + warm_effort(training.changed_share)
 
 
 def _due(training: Training[Any], positions: np.ndarray) -> np.ndarray:
@@ -32,14 +35,15 @@ def _due(training: Training[Any], positions: np.ndarray) -> np.ndarray:
     counts, earlier = vocabulary.counts[positions], np.zeros(len(positions), np.int64)
     # A term that had no neighbour was never trained, and counts as new.
     earlier[here] = (previous.own_vocabulary.counts * previous.vectors.any(axis=1))[there]
-    behind = (turn_reached(training) - vocabulary.term_ids[positions] * _GOLDEN) % 1
-    return (behind < warm_effort(share)) | (np.abs(counts - earlier) > (share + _OWN_CHANGE) * counts)
+    speeds = np.where(np.cumsum(counts) < _COMMON_SHARE * counts.sum(), _COMMON_SPEED, 1)
+    behind = (speeds * turn_reached(training) - vocabulary.term_ids[positions] * _GOLDEN) % 1
+    return (behind < speeds * warm_effort(share)) | (np.abs(counts - earlier) > (share + _OWN_CHANGE) * counts)
 
 
 def matrix_to_fit(training: Training[Any]) -> Cooccurrence:
     corpus, rows = training.corpus, None
-    if training.is_warm and sum(corpus.streams.block_tokens) >= LEAST_TOKENS:
-        is_due = _due(training, corpus.streams.positions)
+    if training.is_warm and corpus.statistics["tokens"] >= LEAST_TOKENS:
+        is_due = _due(training, word_positions(corpus.vocabulary))
         if is_due.mean() <= _MOST_TERMS:
             rows = np.flatnonzero(is_due)
     matrix = corpus.cooccurrence if rows is None else corpus.cooccurrence_rows(rows)

@@ -41,7 +41,7 @@ class WordVectorSettings(ModelSettings):
 class TiledSettings(WordVectorSettings):
     """For the models that train on the co-occurrence matrix's tiles."""
 
-    needs: ClassVar[tuple[Need, ...]] = ("streams", "cooccurrence")
+    needs: ClassVar[tuple[Need, ...]] = ("cooccurrence",)
 
     epochs: int | None = Field(None, ge=1, description="Passes over the matrix. Default: chosen from its size.")
     grid: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256] | None = Field(
@@ -51,7 +51,7 @@ class TiledSettings(WordVectorSettings):
 
     def stages_needed(self, is_warm: bool) -> tuple[Need, ...]:
         # A warm start chooses for itself which rows to count.
-        return ("streams",) if is_warm else super().stages_needed(is_warm)
+        return () if is_warm else super().stages_needed(is_warm)
 
     def memory_needed(self, n_terms: int) -> int:
         # A task copies its two strips, and the worker holds those of the tasks before and after it.

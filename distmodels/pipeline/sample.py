@@ -33,7 +33,7 @@ _SCHEMA = pa.schema({"term_ids": pa.list_(pa.int32()), "label": pa.string()})
 
 def _sample_shard(shard: Shard, analyzer: Analyzer, vocabulary: Vocabulary, n_docs: int, most: int) -> list[Any]:
     words = analyzer.words(shard.tokens())
-    hashes = words.document_hashes()
+    hashes = shard.hashes()
     held = np.flatnonzero(is_held_out(hashes, n_docs))
     held = held[np.unique(hashes[held], return_index=True)[1][:most]]
     labels = labels_of(shard.rows()).take(held).to_pylist() if LABEL in shard.schema.names else [None] * len(held)
@@ -65,7 +65,7 @@ def _lowest(parts: list[np.ndarray]) -> np.ndarray:
 
 
 def _sketch_shard(shard: Shard) -> np.ndarray:
-    return _lowest([shard.tokens().document_hashes()])
+    return _lowest([shard.hashes()])
 
 
 def sketch(cluster: Cluster, shards: Sequence[Shard]) -> list[int]:

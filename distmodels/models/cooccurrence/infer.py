@@ -8,7 +8,7 @@ from distmodels.models.settings import ModelSettings, Need
 
 
 class Published(ModelSettings):
-    needs: ClassVar[tuple[Need, ...]] = ("streams", "cooccurrence")
+    needs: ClassVar[tuple[Need, ...]] = ("cooccurrence",)
 
 
 class PublishedCooccurrence(Model):

@@ -9,7 +9,8 @@ import numpy as np
 
 from distmodels.cluster.graph import Call, Handle
 from distmodels.cluster.session import Cluster
-from distmodels.kernels.lda_rows import add_column_sums, shuffle_keys
+from distmodels.kernels.lda_rows import shuffle_keys
+from distmodels.kernels.sparse import add_column_sums
 from distmodels.matrices.documents import row_sums
 from distmodels.matrices.dtm import Dtm
 from distmodels.matrices.held_out import is_held_out

@@ -6,7 +6,7 @@ from distmodels.models.settings import Need, WordVectorSettings
 
 
 class PpmiSettings(WordVectorSettings):
-    needs: ClassVar[tuple[Need, ...]] = ("streams", "cooccurrence")
+    needs: ClassVar[tuple[Need, ...]] = ("cooccurrence",)
 
     smoothing: float = Field(0.75, gt=0, le=1, description="Context counts are raised to this power; 1 is plain PMI.")
     power: float = Field(0.5, ge=0, le=1, description="Singular vectors are scaled by their value to this power.")
