@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
+from distmodels.cluster.slices import for_slices
 from distmodels.kernels.lanes import aligned_copy, aligned_zeros
 from distmodels.kernels.sparse import BLOCK, add_gram_product
 from distmodels.kernels.tall import subtract_product, transposed_product
@@ -18,6 +19,7 @@ from distmodels.storage.arrays import Arrays, load_arrays
 
 _NOISE = {"float32": 1e-6, "float64": 1e-14}  # of a product with M, relative to M's norm
 _STEPS_TO_SETTLE = 3
+_STACKED_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def first_part(n_columns: int, dtype: str, seed: int, guess: np.ndarray | None) 
         block = block / np.float32(np.sqrt(n_columns)) + guess
     block = block.astype(dtype, copy=False)
     known = {"projection": np.zeros((0, 0)), "values": np.zeros(0), "residual": np.array(np.inf), "wait": np.array(0)}
-    return known | {"basis": _orthonormal(block, _gram(block), [], 0.0, random)[0]}
+    return known | {"basis": _orthonormal(block, _project(block, [block]), [], 0.0, random)[0]}
 
 
 def sweep(blocks: Sequence[Any], newest: Arrays) -> np.ndarray | None:
@@ -58,17 +60,36 @@ def add_products(products: Sequence[np.ndarray | None]) -> np.ndarray | None:
     return total
 
 
-def _gram(block: np.ndarray) -> np.ndarray:
-    return transposed_product(block, block)
+def _project(
+    block: np.ndarray, onto: Sequence[np.ndarray], removed: Sequence[np.ndarray] = (), amounts: Any = None
+) -> np.ndarray:
+    """Subtract from `block`, in place, `amounts` of the `removed` bases. Returns its components along `onto`, stacked.
+
+    Both happen to a slice of rows while it is in the cache.
+    """
+    bounds = np.cumsum([basis.shape[1] for basis in removed])[:-1]
+    factors = np.split(amounts.astype(block.dtype), bounds) if removed else []
+
+    def in_rows(rows: slice) -> np.ndarray:
+        part = block[rows]
+        for basis, factor in zip(removed, factors, strict=True):
+            subtract_product(part, basis[rows], factor)
+        return np.concatenate([np.zeros((0, BLOCK)), *(transposed_product(basis[rows], part) for basis in onto)])
+
+    return np.sum(for_slices(in_rows, len(block)), axis=0)
 
 
-def _remove(block: np.ndarray, bases: Sequence[np.ndarray]) -> np.ndarray:
-    """Subtract from `block`, in place, its components along each basis. Returns them, stacked."""
-    components = [np.zeros((0, block.shape[1]))]
-    for basis in bases:
-        components.append(transposed_product(basis, block).astype(block.dtype))
-        subtract_product(block, basis, components[-1])
-    return np.concatenate(components)
+def _mixed(bases: Sequence[np.ndarray], mixture: np.ndarray) -> np.ndarray:
+    """The bases side by side, times the mixture."""
+    result = aligned_zeros((len(bases[0]), mixture.shape[1]), mixture.dtype)
+
+    def in_rows(rows: slice) -> None:
+        for start in range(rows.start, rows.stop, _STACKED_ROWS):
+            some = slice(start, start + _STACKED_ROWS)
+            np.matmul(np.hstack([basis[some] for basis in bases]), mixture, out=result[some])
+
+    for_slices(in_rows, len(result))
+    return result
 
 
 def _orthonormal(
@@ -80,13 +101,12 @@ def _orthonormal(
         squares, directions = np.linalg.eigh(gram)
         is_noise = squares <= max(noise**2, squares[-1] * _NOISE[block.dtype.name])
         scaled = directions / np.sqrt(np.where(is_noise, 1, squares))
-        block = np.matmul(block, scaled.astype(block.dtype), out=aligned_zeros(block.shape, block.dtype))
+        block = _mixed([block], scaled.astype(block.dtype))
         if squares[0] > max((1e3 * noise) ** 2, squares[-1] * 1e-2):
             break
         ran_out |= bool(is_noise.any())
         block[:, is_noise] = random.standard_normal((len(block), is_noise.sum())) / np.sqrt(len(block))
-        _remove(block, bases)
-        gram, noise = _gram(block), 0.0
+        gram, noise = _project(block, [block], bases, _project(block, bases)), 0.0
     return block, ran_out
 
 
@@ -102,14 +122,14 @@ def extend(parts: Sequence[Arrays], products: Sequence[np.ndarray | None], goal:
         return newest
     bases = [part["basis"] for part in parts]
     # In exact arithmetic only the last two parts are present in the block; a pass over all removes the rounding.
-    recent = _remove(block, bases[-2:])
-    column = _remove(block, bases)
+    recent = _project(block, bases[-2:])
+    column = _project(block, bases, bases[-2:], recent)
+    gram = _project(block, [block], bases, column)
     column[-len(recent) :] += recent
     size = len(column)
     projection = np.zeros((size, size))
     projection[:-BLOCK, :-BLOCK] = newest["projection"]
     projection[:, -BLOCK:], projection[-BLOCK:, :] = column, column.T
-    gram = _gram(block)
     noise = _NOISE[block.dtype.name] * np.abs(projection).max()
     basis, ran_out = _orthonormal(block, gram, bases, noise, np.random.default_rng([goal.seed, step + 1]))
     values, residual, wait = np.zeros(0), np.inf, _STEPS_TO_SETTLE if ran_out and not newest["wait"] else newest["wait"]
@@ -131,12 +151,7 @@ def ritz_pairs(parts: Sequence[Arrays], count: int) -> Arrays:
     """The best `count` eigenvalues and eigenvectors within the parts before the newest."""
     values, mixture = _leading(parts[-1]["projection"], count)
     bases = [part["basis"] for part in parts[:-1]]
-    mixture = mixture.astype(bases[0].dtype)
-    vectors = np.empty((len(bases[0]), len(values)), mixture.dtype)
-    for start in range(0, len(vectors), 1024):
-        rows = slice(start, start + 1024)
-        np.matmul(np.hstack([basis[rows] for basis in bases]), mixture, out=vectors[rows])
-    return {"values": values, "basis": vectors}
+    return {"values": values, "basis": _mixed(bases, mixture.astype(bases[0].dtype))}
 
 
 def restarted(newest: Arrays, kept: Arrays) -> Arrays:

@@ -1,0 +1,27 @@
+"""For a task that all others wait for: sharing its rows among the worker's threads, which are idle meanwhile."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from distributed import get_worker
+
+Result = TypeVar("Result")
+_ROWS = 4096  # fixed, so that sums of the results do not depend on the number of threads
+
+
+def _worker_threads() -> int:
+    try:
+        return get_worker().state.nthreads
+    except ValueError:  # not called from a task
+        return 1
+
+
+def for_slices(work: Callable[[slice], Result], n_rows: int) -> list[Result]:
+    """work(rows) for consecutive slices of the rows, in order."""
+    slices = [slice(start, min(n_rows, start + _ROWS)) for start in range(0, n_rows, _ROWS)]
+    n_threads = min(len(slices), _worker_threads())
+    if n_threads < 2:
+        return list(map(work, slices))
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(work, slices))
