@@ -78,3 +78,10 @@ def test_ppmi_equals_a_dense_computation(tmp_path, smoothing, power, vectors):
     rows, columns = (side[:, :6] * values[:6] ** power * signs for side in (left, right.T))
     expected = {"sum": rows + columns, "row": rows, "concat": np.hstack([rows, columns])}[vectors]
     np.testing.assert_allclose(run["ppmi"].vectors, expected, atol=2e-3)
+
+
+def test_a_wide_matrix_gives_the_same_bits_on_any_number_of_threads(tmp_path):
+    corpus, chosen = planted(n_docs=3000, n_themes=60, words_a_theme=400), QUIET | {"vocabulary.min_count": 1}
+    one, three = (distmodels.train(corpus, tmp_path / str(n), chosen, models="lsa", workers=n)["lsa"] for n in (1, 3))
+    assert len(one.terms) > 3 * 4096
+    assert np.array_equal(one.vectors, three.vectors)

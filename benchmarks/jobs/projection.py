@@ -16,10 +16,14 @@ from distributed import Client
 from distributed.worker import thread_state
 
 import distmodels
+from benchmarks.jobs.words import N_TERMS
 from distmodels.cluster import graph
 from distmodels.cluster.local import local_cluster
 from distmodels.cluster.session import Cluster
 from distmodels.cluster.settings import ClusterSettings
+from distmodels.matrices.cooccurrence import estimate_cells
+from distmodels.models.swivel.fit import epoch_seconds
+from distmodels.models.tiled import grid_size
 from distmodels.progress import Progress
 from distmodels.storage.arrays import ArrayFile
 
@@ -28,7 +32,9 @@ HOP_SECONDS = 0.005  # from a task's end to its successor's start
 TASK_SECONDS = 0.002  # of the scheduler's one thread; compare scheduler_seconds / tasks
 BYTES_A_SECOND = 125e6  # for each worker, to storage or to another: one gigabit
 # Both sizes reach these limits, so the larger has more tasks and not larger ones, as any larger corpus would.
-SETTINGS = {"vocabulary.max_terms": 30720, "input.piece_bytes": 4 << 20, "report.enabled": False}
+SETTINGS = {"vocabulary.max_terms": N_TERMS, "input.piece_bytes": 4 << 20, "report.enabled": False}
+# Swivel's grid follows the matrix's size, so both sizes are measured with the one that the projected matrix would get.
+SETTINGS["swivel.grid"] = grid_size(epoch_seconds(100, N_TERMS * 4096, estimate_cells(TOKENS, N_TERMS, 10)))
 
 
 def _bytes_through_calls():

@@ -1,8 +1,8 @@
-"""For a task that all others wait for: sharing its rows among the worker's threads, which are idle meanwhile."""
+"""For a task that all others wait for: sharing its work among the worker's threads, which are idle meanwhile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from distributed import get_worker
 
@@ -17,11 +17,14 @@ def _worker_threads() -> int:
         return 1
 
 
+def on_threads(work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+    n_threads = min(len(items), _worker_threads())
+    if n_threads < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(work, items))
+
+
 def for_slices(work: Callable[[slice], Result], n_rows: int) -> list[Result]:
     """work(rows) for consecutive slices of the rows, in order."""
-    slices = [slice(start, min(n_rows, start + _ROWS)) for start in range(0, n_rows, _ROWS)]
-    n_threads = min(len(slices), _worker_threads())
-    if n_threads < 2:
-        return list(map(work, slices))
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(work, slices))
+    return on_threads(work, [slice(start, min(n_rows, start + _ROWS)) for start in range(0, n_rows, _ROWS)])

@@ -84,9 +84,14 @@ def _encode(
 
 
 def _join(texts: list[Arrays]) -> Arrays:
-    lengths = np.concatenate([[0], *(np.diff(text["offsets"]) for text in texts)])
+    from distmodels.cluster.slices import on_threads
+
+    offsets = np.cumsum(np.concatenate([[0], *(np.diff(text["offsets"]) for text in texts)]))
+    stream = np.empty(offsets[-1], np.uint32)
+    parts = np.split(stream, np.cumsum([len(text["stream"]) for text in texts[:-1]], dtype=np.int64))
+    on_threads(lambda number: np.copyto(parts[number], texts[number]["stream"]), range(len(texts)))
     sums = {name: sum(text[name] for text in texts) for name in ("occurrences", "totals")}
-    return sums | {"stream": np.concatenate([text["stream"] for text in texts]), "offsets": np.cumsum(lengths)}
+    return sums | {"stream": stream, "offsets": offsets}
 
 
 def _count(text: Arrays, block: int, n_blocks: int, tiling: Tiling, settings: CooccurrenceSettings) -> Csr:

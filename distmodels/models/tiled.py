@@ -133,7 +133,7 @@ def _schedule(training: Training[Any], tiling: Tiling, method: Method) -> tuple[
     return n_epochs, math.sqrt(n_epochs / cold)
 
 
-def _grid_size(epoch_seconds: float) -> int:
+def grid_size(epoch_seconds: float) -> int:
     """Tasks long enough to outweigh their scheduling, but two at once as soon as that gains anything."""
     if epoch_seconds < _TASK_SECONDS / 2:
         return 1
@@ -143,7 +143,7 @@ def _grid_size(epoch_seconds: float) -> int:
 def fit_tiled(training: Training[Any], matrix: Cooccurrence, method: Method) -> Fitted:
     cluster, settings = training.cluster, training.settings
     tiling, n_cells = matrix.tiling, sum(matrix.block_cells)
-    wanted = settings.grid or _grid_size(method.epoch_seconds)
+    wanted = settings.grid or grid_size(method.epoch_seconds)
     decay = settings.weight_decay if tiling.is_whole else min(1, method.lone_decay * settings.weight_decay)
     grid = _Grid(min(wanted, tiling.n_tiles), tiling, method.trainer, settings, decay)
     sources = cluster.resident(matrix.files, 6 * n_cells)

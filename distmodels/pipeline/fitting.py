@@ -1,6 +1,7 @@
 """Training one model into a version, through the cache."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from xxhash import xxh3_64
@@ -53,7 +54,9 @@ def fit_model(training: Training) -> dict[str, str]:
     if training.previous is not None and isinstance(model, WordModel):  # the two are about to be compared
         version.keep_vectors(name, np.ascontiguousarray(model.vectors, np.float32))
     training.scratch.remove()
-    return {file: _checksum(training.output / file) for file in training.output.files()}
+    files = training.output.files()
+    with ThreadPoolExecutor(4) as pool:
+        return dict(zip(files, pool.map(_checksum, (training.output / file for file in files)), strict=True))
 
 
 def install_model(entry: Entry, target: Location, verify: bool) -> None:

@@ -1,6 +1,7 @@
 """The stages of one training run, from input files to a finished version."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from importlib.metadata import version as installed_version
@@ -17,7 +18,8 @@ from distmodels.models.settings import MATRIX_NEEDS
 from distmodels.models.stored import StoredModels
 from distmodels.models.training import Training
 from distmodels.pipeline import gate, sample, versions
-from distmodels.pipeline.changes import redaction_of, write_changes
+from distmodels.pipeline.changes import redaction_of
+from distmodels.pipeline.checks import compare_versions
 from distmodels.pipeline.documents import write_documents
 from distmodels.pipeline.fitting import MODEL_FILES, fit_model, install_model
 from distmodels.pipeline.lineage import changed_share, plan_models
@@ -28,7 +30,6 @@ from distmodels.storage.corpus import IN_MEMORY, Corpus
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
 from distmodels.storage.output import MANIFEST, Output
-from distmodels.storage.tables import read_table
 from distmodels.text.analyzer import Analyzer
 
 _SHARE_WORTH_REFINING = 0.06
@@ -108,10 +109,18 @@ class TrainingJob:
         request = None if self.skipped else self._request
         self._output.note_seen(version, {"request": request, "corpus": self._corpus.url, "inputs": self._inputs})
 
+    def _read_parents(self) -> None:
+        """While the workers count, rather than later, while they would wait."""
+        for name, plan in self._plans.items():
+            if self._previous and plan.start == "warm":
+                self._previous[name].state.get("vectors")
+
     def _build_vocabulary(self) -> None:
         self._lock.check()
-        self._cache.dedicate(self._matrices.key)
-        vocabulary = self._matrices.vocabulary
+        with ThreadPoolExecutor(1) as pool:  # a failure here is met again where the vectors are used
+            pool.submit(self._read_parents)
+            self._cache.dedicate(self._matrices.key)
+            vocabulary = self._matrices.vocabulary
         for name, plan in self._plans.items():
             if plan.start != "carried":
                 needed = self._config.settings_of(name).memory_needed(len(vocabulary))
@@ -242,15 +251,9 @@ class TrainingJob:
         if any(gate.is_scored(new[name]) for name in self._plans):
             documents = sample.held_out_sample(self._cluster, self._matrices, new.vocabulary)
             sample.store(output.held_out_sample(new.folder.name), documents, self._sketch)
-        if old is None or self._current is None:
-            return
-        retrained = [name for name, plan in self._plans.items() if plan.start != "carried"]
-        self._findings["changes"] = write_changes(new, old, [n for n in retrained if n in self._current["models"]])
-        if self._config.gate.enabled:
-            earlier = output.held_out_sample(old.folder.name)
+        if old and self._current:
             candidates = gate.Candidate(self._manifest(), new), gate.Candidate(self._current, old)
-            verdict = gate.judge(*candidates, read_table(earlier) if earlier.exists() else None, self._config.gate)
-            self._findings["held"], self._findings["gate"] = verdict
+            self._findings |= compare_versions(output, *candidates, self._config.gate)
 
     def _write_report(self) -> None:
         from distmodels.report.page import write_report

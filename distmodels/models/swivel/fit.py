@@ -50,16 +50,19 @@ def term_facts(totals: np.ndarray, n_pairs: float) -> np.ndarray:
     return np.stack([chance_offsets(totals), importances(totals, n_pairs)], axis=1).astype(np.float32)
 
 
+def epoch_seconds(dim: int, n_sampled: float, n_observed: float) -> float:
+    return 6 * padded(dim) * (n_sampled + _OBSERVED_COST * n_observed) / _FLOP_A_SECOND
+
+
 def fit(training: Training[SwivelSettings]) -> Fitted:
     settings, matrix = training.settings, matrix_to_fit(training)
     n_pairs = matrix.n_terms * (matrix.n_terms if settings.exact else min(matrix.n_terms, settings.samples))
-    n_visited = n_pairs * matrix.n_rows / matrix.n_terms + _OBSERVED_COST * sum(matrix.block_cells)
     method = Method(
         SwivelTrainer,
         term_facts(matrix.totals, n_pairs),
         Start(spread=settings.dim**-0.5, scalars=(10,)),
         usual_updates=160,
         lone_decay=2,  # so that products shrink as they do when both sides move
-        epoch_seconds=6 * padded(settings.dim) * n_visited / _FLOP_A_SECOND,
+        epoch_seconds=epoch_seconds(settings.dim, n_pairs * matrix.n_rows / matrix.n_terms, sum(matrix.block_cells)),
     )
     return fit_tiled(training, matrix, method)
