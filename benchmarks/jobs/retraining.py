@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import subprocess
+import sys
+import time
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -9,7 +12,19 @@ import pyarrow.parquet as pq
 import distmodels
 from benchmarks.jobs.words import headline
 
-N_STEPS, N_HELD_OUT, N_PAIRS = 10, 1000, 5
+N_STEPS, N_HELD_OUT = 10, 1000
+
+
+def in_python(bench, corpus, out):
+    found = bench.train(corpus, out)
+    return found.seconds, found.result["stages"]
+
+
+def as_command(bench, corpus, out):
+    """The whole process, with its imports and the report."""
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "distmodels", "run", corpus, out], check=True, capture_output=True)
+    return time.perf_counter() - started, distmodels.open(out).manifest["seconds"]
 
 
 def _quality(bench, run, held_out):
@@ -22,36 +37,44 @@ def _same_word_cosine(now, before):
     return np.einsum("ij,ij->i", *(m.unit_vectors[[m.rows[term] for term in common]] for m in (now, before))).mean()
 
 
-def compare(bench, title, corpus, out, n_pairs=N_PAIRS):
-    """Warm runs on copies of `out` and cold ones take turns. Notes the median pair, and returns the last two runs."""
+def _compare(bench, title, corpus, out, train, n_pairs):
+    """Warm runs on copies of `out` and cold ones take turns. Notes the median pair, and returns the last's folders."""
     pairs, folders = [], [bench.folder(), bench.folder()]
     for _ in range(n_pairs):
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(out, folders[0], symlinks=True, copy_function=os.link)
-        sides = [bench.train(corpus, folder) for folder in folders]
-        seconds = [side.seconds - side.result["stages"]["documents"] for side in sides]
-        pairs.append((seconds[0] / seconds[1], seconds, [side.result["stages"] for side in sides]))
+        sides = [train(bench, corpus, folder) for folder in folders]
+        seconds = [whole - stages["documents"] for whole, stages in sides]
+        pairs.append((seconds[0] / seconds[1], seconds, [stages for _, stages in sides]))
     pairs.sort(key=lambda pair: pair[0])
     share, seconds, stages = pairs[n_pairs // 2]
     shares = [pair[0] for pair in pairs]
-    bench.note(title, share_of_cold=share, shares=shares, seconds_without_documents=seconds, stages=stages)
-    return map(distmodels.open, folders)
+    bench.note(f"{title}, {train.__name__}", share=share, shares=shares, without_documents=seconds, stages=stages)
+    return folders
 
 
-def run(bench):
-    table, corpus, out = pq.read_table(bench.data / "english"), bench.folder(), bench.folder()
+def grow(bench, name, source, ways):
+    """`ways` has the number of pairs to time for each way of training."""
+    table, corpus, out = pq.read_table(source), bench.folder(), bench.folder()
     table, held_out = table[N_HELD_OUT:], list(map(bench.judge.tokens, table["text"][:N_HELD_OUT].to_pylist()))
     corpus.mkdir(parents=True)
     bounds = [round(len(table) / 1.05**left) for left in range(N_STEPS, -1, -1)]
     for step, (start, end) in enumerate(zip([0, *bounds], bounds, strict=False)):
         pq.write_table(table[start:end], corpus / f"{step:02d}.parquet", row_group_size=2000, compression="zstd")
-        if step in (1, N_STEPS):
-            before = distmodels.open(out)
-            warm, cold = compare(bench, f"retraining, step {step}", corpus, out)
-            bench.note(
-                f"retraining, step {step}, warm and cold",
-                quality=[_quality(bench, side, held_out) for side in (warm, cold)],
-                same_word_cosine=_same_word_cosine(warm["swivel"], before["swivel"]),
-            )
-        bench.train(corpus, out)
+        if step not in (1, N_STEPS):
+            bench.train(corpus, out)
+            continue
+        title, before = f"retraining on {name}, step {step}", distmodels.open(out)
+        for train, n_pairs in ways.items():
+            out_now, cold = _compare(bench, title, corpus, out, train, n_pairs)
+        out, runs = out_now, [distmodels.open(folder) for folder in (out_now, cold)]
+        bench.note(
+            f"{title}, warm and cold",
+            quality=[_quality(bench, run, held_out) for run in runs],
+            same_word_cosine=_same_word_cosine(runs[0]["swivel"], before["swivel"]),
+        )
+
+
+def run(bench):
+    grow(bench, "english", bench.data / "english", {as_command: 1, in_python: 5})
