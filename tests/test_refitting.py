@@ -111,3 +111,12 @@ def test_the_result_depends_on_neither_the_workers_nor_the_cache(corpus, tmp_pat
     for name in ("swivel", "glove"):
         assert one[name].metrics["terms_trained"] < len(one[name].terms)
         assert np.array_equal(one[name].vectors, two[name].vectors)
+
+
+@pytest.mark.parametrize("name", ["swivel", "glove"])
+def test_a_change_that_makes_no_term_due_moves_none(corpus, tmp_path, name):
+    before = distmodels.train(corpus, tmp_path / "out", SETTINGS, models=name)[name]
+    write_corpus(corpus, pa.table({"id": ["last"], "text": ["t0w0"]}), name="tiny")
+    now = distmodels.train(corpus, tmp_path / "out", SETTINGS, models=name)[name]
+    assert now.version != before.version
+    assert now.metrics["terms_trained"] == len(moved_terms(now, before)) <= 1

@@ -37,7 +37,10 @@ def _due(training: Training[Any], positions: np.ndarray) -> np.ndarray:
     earlier[here] = (previous.own_vocabulary.counts * previous.vectors.any(axis=1))[there]
     speeds = np.where(np.cumsum(counts) < _COMMON_SHARE * counts.sum(), _COMMON_SPEED, 1)
     behind = (speeds * turn_reached(training) - vocabulary.term_ids[positions] * _GOLDEN) % 1
-    return (behind < speeds * warm_effort(share)) | (np.abs(counts - earlier) > (share + _OWN_CHANGE) * counts)
+    # One occurrence more or less is not yet a change, however rare the term.
+    return (behind < speeds * warm_effort(share)) | (
+        np.abs(counts - earlier) > np.maximum((share + _OWN_CHANGE) * counts, earlier > 0)
+    )
 
 
 def matrix_to_fit(training: Training[Any]) -> Cooccurrence:

@@ -247,13 +247,15 @@ class TrainingJob:
         }
 
     def _check(self) -> None:
-        new, old, output = self._stored, self._previous, self._output
-        if any(gate.is_scored(new[name]) for name in self._plans):
-            documents = sample.held_out_sample(self._cluster, self._matrices, new.vocabulary)
-            sample.store(output.held_out_sample(new.folder.name), documents, self._sketch)
-        if old and self._current:
-            candidates = gate.Candidate(self._manifest(), new), gate.Candidate(self._current, old)
-            self._findings |= compare_versions(output, *candidates, self._config.gate)
+        new, comparing = self._stored, None
+        with ThreadPoolExecutor(1) as pool:
+            if self._previous and self._current:
+                pair = gate.Candidate(self._manifest(), new), gate.Candidate(self._current, self._previous)
+                comparing = pool.submit(compare_versions, self._output, *pair, self._config.gate)
+            if any(gate.is_scored(new[name]) for name in self._plans):
+                documents = sample.held_out_sample(self._cluster, self._matrices, new.vocabulary)
+                sample.store(self._output.held_out_sample(new.folder.name), documents, self._sketch)
+        self._findings |= comparing.result() if comparing else {}
 
     def _write_report(self) -> None:
         from distmodels.report.page import write_report
