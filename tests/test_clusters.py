@@ -3,6 +3,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+from distributed import Client
 from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.preprocessing import normalize
@@ -103,3 +104,15 @@ def test_worker_processes_give_the_same_bits_as_one_thread(tmp_path, process_cli
     alone = distmodels.train(corpus, tmp_path / "alone", settings, workers=1)
     spread = distmodels.train(corpus, tmp_path / "spread", settings, client=process_client)
     assert np.array_equal(alone["clusters"].centres, spread["clusters"].centres)
+
+
+def test_no_task_key_reaches_the_scheduler_twice(tmp_path, monkeypatch):
+    def recording(client, graph, *args, **options):
+        submitted.extend(dict(graph if isinstance(graph, dict) else graph.__dask_graph__()))
+        return get(client, graph, *args, **options)
+
+    submitted, get = [], Client.get
+    monkeypatch.setattr(Client, "get", recording)
+    distmodels.train(planted(), tmp_path, {"report.enabled": False, "lsa.dim": 5, "clusters.k": 4}, models="clusters")
+    kmeans_keys = [key for key in submitted if "points" in str(key) or "value" in str(key)]
+    assert kmeans_keys and len(kmeans_keys) == len(set(kmeans_keys))
