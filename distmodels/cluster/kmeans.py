@@ -23,7 +23,7 @@ def _load_points(file: Location) -> np.ndarray:
     return ArrayFile(file)["points"]
 
 
-def with_fresh_keys(graph: Any) -> tuple[dict[Any, Any], dict[Any, str]]:
+def _with_fresh_keys(graph: Any) -> tuple[dict[Any, Any], dict[Any, str]]:
     """The graph's tasks under keys never used before, and the new key for each old one.
 
     dask-ml's passes share keys, fused in different ways. A task of one pass that the scheduler has not yet forgotten
@@ -48,7 +48,7 @@ def kmeans(
 
     def schedule(graph: Any, keys: Any, **options: Any) -> Any:
         # Through `compute`, which notices a lost scheduler or the last worker's death where Dask would wait for ever.
-        flat, (tasks, names) = list(flatten(keys)), with_fresh_keys(graph)
+        flat, (tasks, names) = list(flatten(keys)), _with_fresh_keys(graph)
         futures = cluster.client.get(tasks, [names[key] for key in flat], sync=False)
         results = dict(zip(flat, cluster.compute(futures, report=False), strict=True))
 

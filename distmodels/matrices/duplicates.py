@@ -41,8 +41,7 @@ def _hash_ids(shard: Shard, n_parts: int) -> list[Arrays]:
 
 
 def _hash_texts(shard: Shard, n_parts: int) -> list[Arrays]:
-    tokens = shard.tokens()
-    return _partitioned(shard, np.flatnonzero(shard.kept(True)), shard.hashes(), np.diff(tokens.offsets), n_parts)
+    return _partitioned(shard, np.flatnonzero(shard.kept(True)), shard.hashes(), shard.lengths(), n_parts)
 
 
 def _find_repeats(parts: Iterator[Arrays], number: int, keep_last: bool, folder: Location) -> dict[str, Any]:

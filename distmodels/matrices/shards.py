@@ -44,6 +44,10 @@ class Shard:
         """`Tokens.document_hashes` for the training rows, without reading their tokens."""
         return np.concatenate([ArrayFile(piece.location)["hashes"] for piece in self.pieces])[self.kept(True)]
 
+    def lengths(self) -> np.ndarray:
+        """Of the training rows, without reading their tokens."""
+        return np.concatenate([np.diff(ArrayFile(piece.location)["offsets"]) for piece in self.pieces])[self.kept(True)]
+
     def rows(self, for_training: bool = True) -> pa.Table:
         """Ids, labels and carried columns, in step with `tokens`."""
         rows = pa.concat_tables(ArrayFile(piece.location)["rows"].cast(self.schema) for piece in self.pieces)

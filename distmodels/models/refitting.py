@@ -37,10 +37,10 @@ def _due(training: Training[Any], positions: np.ndarray) -> np.ndarray:
     earlier[here] = (previous.own_vocabulary.counts * previous.vectors.any(axis=1))[there]
     speeds = np.where(np.cumsum(counts) < _COMMON_SHARE * counts.sum(), _COMMON_SPEED, 1)
     behind = (speeds * turn_reached(training) - vocabulary.term_ids[positions] * _GOLDEN) % 1
+    has_turn = behind < speeds * warm_effort(share)
     # One occurrence more or less is not yet a change, however rare the term.
-    return (behind < speeds * warm_effort(share)) | (
-        np.abs(counts - earlier) > np.maximum((share + _OWN_CHANGE) * counts, earlier > 0)
-    )
+    has_changed = np.abs(counts - earlier) > np.maximum((share + _OWN_CHANGE) * counts, earlier > 0)
+    return has_turn | has_changed
 
 
 def matrix_to_fit(training: Training[Any]) -> Cooccurrence:

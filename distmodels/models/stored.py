@@ -20,7 +20,7 @@ from distmodels.storage.tables import VERSION_KEY, read_table, read_vectors, vec
 from distmodels.text.analyzer import Analyzer
 
 VOCABULARY_COLUMNS = ["term_id", "term", "count", "doc_count"]
-_FILES_AT_ONCE = 4
+FILES_AT_ONCE = 4
 _ROWS_AT_ONCE = 1024
 
 
@@ -74,7 +74,7 @@ def _save_array(location: Location, array: np.ndarray) -> None:
 
 def save_model(model: Model, folder: Location) -> None:
     metadata, state = {VERSION_KEY: model.version}, _state_folder(folder, model.name)
-    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
         writes = []
         if "vectors" in model.state:
             words = model.own_vocabulary.table.select(["term_id", "term"])

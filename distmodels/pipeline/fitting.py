@@ -10,7 +10,7 @@ from distmodels.errors import DamagedCacheError, DistmodelsError
 from distmodels.linalg.alignment import rotate, rotation_onto
 from distmodels.models import registry
 from distmodels.models.base import WordModel
-from distmodels.models.stored import save_model
+from distmodels.models.stored import FILES_AT_ONCE, save_model
 from distmodels.models.training import Fitted, Training
 from distmodels.storage.cache import Entry
 from distmodels.storage.location import Location
@@ -55,7 +55,7 @@ def fit_model(training: Training) -> dict[str, str]:
         version.keep_vectors(name, np.ascontiguousarray(model.vectors, np.float32))
     training.scratch.remove()
     files = training.output.files()
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
         return dict(zip(files, pool.map(_checksum, (training.output / file for file in files)), strict=True))
 
 
