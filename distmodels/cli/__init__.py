@@ -29,7 +29,7 @@ for _module in _MODULES:
 def run_command(command: click.Command) -> None:
     """Run a command as the whole process, with the documented exit statuses and no traceback for a known failure."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
-    gc.set_threshold(100_000, 50, 100)  # the imports make many objects and no garbage
+    gc.set_threshold(1_000_000, 50, 100)  # the imports make many objects and no garbage
     try:
         command.main(standalone_mode=False)
     except click.ClickException as error:

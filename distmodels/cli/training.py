@@ -26,6 +26,7 @@ _run_options = together(
 
 
 def train_and_summarise(corpus: Any, out: str, prefect: bool, dry_run: bool, **options: Any) -> None:
+    from distmodels.cli.memory import reuse_freed_memory
     from distmodels.cli.progress import shown_progress
     from distmodels.models.stored import StoredModels
     from distmodels.pipeline.train import train
@@ -33,6 +34,7 @@ def train_and_summarise(corpus: Any, out: str, prefect: bool, dry_run: bool, **o
     from distmodels.storage.location import Location
     from distmodels.storage.output import Output
 
+    reuse_freed_memory()
     config, output = config_from(**options), Output(Location.of(out))
     if dry_run:
         from distmodels.pipeline.estimate import dry_run_lines

@@ -21,6 +21,7 @@ CHUNK = 128
 OFFSET, IMPORTANCE = 0, 1
 _F, _U = np.float32, np.uint64
 _NOT_SAMPLED = np.uint32(0xFFFFFFFF)
+_ONE = _U(1 << 32)
 _NO_COST = _F(-60)
 _MEMORY, _LEAST_SQUARE = _F(0.9), _F(1e-6)
 
@@ -28,15 +29,14 @@ _MEMORY, _LEAST_SQUARE = _F(0.9), _F(1e-6)
 @inlined
 def _sample(facts: np.ndarray, scale: float, start: float, slots: np.ndarray, chosen: np.ndarray) -> int:
     """Systematic sampling, where column j has the chance min(1, scale × its importance). Returns the sample's size."""
-    n_chosen, credit = 0, start
-    for column in range(len(slots)):
-        credit += min(1.0, scale * facts[column, IMPORTANCE])
-        is_chosen = credit >= 1
+    # In fixed point, so that a column waits for one addition of the last and not for a comparison too.
+    n_chosen, credit = _U(0), _U(start * _ONE)
+    for column in range(_U(len(slots))):
+        credit += _U(np.int64(min(1.0, scale * facts[column, IMPORTANCE]) * _ONE))
         chosen[n_chosen] = column
-        slots[column] = n_chosen if is_chosen else _NOT_SAMPLED
-        n_chosen += is_chosen
-        credit -= is_chosen
-    return n_chosen
+        slots[column] = n_chosen if credit // _ONE > n_chosen else _NOT_SAMPLED
+        n_chosen = credit // _ONE
+    return int(np.int64(n_chosen))
 
 
 @inlined

@@ -210,14 +210,18 @@ def intern_tokens(data: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.n
     return ids, spelling[: starts[n_terms]].copy(), starts[: n_terms + 1].copy()
 
 
+def string_table(spelling: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The `slots` in which `find_strings` looks these distinct strings up."""
+    n_terms = len(starts) - 1
+    return _grown_table(spelling, starts, n_terms, 1 << (3 * n_terms).bit_length())
+
+
 @kernel
-def find_strings(data: np.ndarray, bounds: np.ndarray, spelling: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def find_strings(
+    data: np.ndarray, bounds: np.ndarray, spelling: np.ndarray, starts: np.ndarray, slots: np.ndarray
+) -> np.ndarray:
     """Each string's number among the distinct ones in `spelling`, or their count if it is absent. Both are padded."""
-    n_terms, size = len(starts) - 1, 2
-    while size < 3 * n_terms:
-        size *= 2
-    slots, mask = _grown_table(spelling, starts, n_terms, size), _U(size - 1)
-    found = np.full(len(bounds) - 1, n_terms, np.uint32)
+    found, mask = np.full(len(bounds) - 1, len(starts) - 1, np.uint32), _U(len(slots) - 1)
     for i in range(len(found)):
         length = bounds[i + 1] - bounds[i]
         slot = _hash(data, bounds[i], length, _U(0)) & mask

@@ -54,9 +54,13 @@ def add_products(products: Sequence[np.ndarray | None]) -> np.ndarray | None:
     present = [product for product in products if product is not None]
     if not present:
         return None
-    total = present[0] + present[1] if len(present) > 1 else present[0].copy()
-    for product in present[2:]:
-        total += product
+    total = aligned_zeros(present[0].shape, present[0].dtype)
+
+    def in_rows(rows: slice) -> None:
+        for product in present:
+            total[rows] += product[rows]
+
+    for_slices(in_rows, len(total))
     return total
 
 
@@ -79,9 +83,8 @@ def _project(
     return np.sum(for_slices(in_rows, len(block)), axis=0)
 
 
-def _mixed(bases: Sequence[np.ndarray], mixture: np.ndarray) -> np.ndarray:
-    """The bases side by side, times the mixture."""
-    result = aligned_zeros((len(bases[0]), mixture.shape[1]), mixture.dtype)
+def _mix(bases: Sequence[np.ndarray], mixture: np.ndarray, result: np.ndarray) -> np.ndarray:
+    """Fill `result`, which may be one of the bases, with the bases side by side times the mixture."""
 
     def in_rows(rows: slice) -> None:
         for start in range(rows.start, rows.stop, _STACKED_ROWS):
@@ -95,13 +98,13 @@ def _mixed(bases: Sequence[np.ndarray], mixture: np.ndarray) -> np.ndarray:
 def _orthonormal(
     block: np.ndarray, gram: np.ndarray, bases: Sequence[np.ndarray], noise: float, random: np.random.Generator
 ) -> tuple[np.ndarray, bool]:
-    """An orthonormal basis of the block, with random directions for any that hold only noise, and whether any did."""
+    """Make the block orthonormal, with random directions for any that hold only noise. Also says whether any did."""
     ran_out = False
     for _ in range(8):
         squares, directions = np.linalg.eigh(gram)
         is_noise = squares <= max(noise**2, squares[-1] * _NOISE[block.dtype.name])
         scaled = directions / np.sqrt(np.where(is_noise, 1, squares))
-        block = _mixed([block], scaled.astype(block.dtype))
+        _mix([block], scaled.astype(block.dtype), block)
         if squares[0] > max((1e3 * noise) ** 2, squares[-1] * 1e-2):
             break
         ran_out |= bool(is_noise.any())
@@ -151,7 +154,8 @@ def ritz_pairs(parts: Sequence[Arrays], count: int) -> Arrays:
     """The best `count` eigenvalues and eigenvectors within the parts before the newest."""
     values, mixture = _leading(parts[-1]["projection"], count)
     bases = [part["basis"] for part in parts[:-1]]
-    return {"values": values, "basis": _mixed(bases, mixture.astype(bases[0].dtype))}
+    vectors = aligned_zeros((len(bases[0]), mixture.shape[1]), bases[0].dtype)
+    return {"values": values, "basis": _mix(bases, mixture.astype(vectors.dtype), vectors)}
 
 
 def restarted(newest: Arrays, kept: Arrays) -> Arrays:

@@ -76,22 +76,23 @@ def _weights(settings: CooccurrenceSettings) -> np.ndarray:
 
 
 def _encode(
-    shard: Shard, analyzer: Analyzer, vocabulary: Vocabulary, positions: np.ndarray, settings: CooccurrenceSettings
+    shards: Sequence[Shard], analyzer: Analyzer, vocabulary: Vocabulary, positions: np.ndarray, weights: np.ndarray
 ) -> Arrays:
-    text = Documents(shard.tokens(), analyzer, vocabulary).stream(positions)
-    occurrences, totals = kernels.window_totals(text["stream"], text["offsets"], _weights(settings), len(positions))
-    return text | {"occurrences": occurrences, "totals": totals}
-
-
-def _join(texts: list[Arrays]) -> Arrays:
+    """The shards' text as one stream. The room that phrases leave in it becomes documents of unknown words."""
     from distmodels.cluster.slices import on_threads
 
-    offsets = np.cumsum(np.concatenate([[0], *(np.diff(text["offsets"]) for text in texts)]))
-    stream = np.empty(offsets[-1], np.uint32)
-    parts = np.split(stream, np.cumsum([len(text["stream"]) for text in texts[:-1]], dtype=np.int64))
-    on_threads(lambda number: np.copyto(parts[number], texts[number]["stream"]), range(len(texts)))
-    sums = {name: sum(text[name] for text in texts) for name in ("occurrences", "totals")}
-    return sums | {"stream": stream, "offsets": offsets}
+    bounds = np.cumsum([0, *(shard.lengths().sum() for shard in shards)])
+    stream = np.empty(bounds[-1], np.uint32)
+
+    def encode(number: int) -> tuple[np.ndarray, ...]:
+        text = Documents(shards[number].tokens(), analyzer, vocabulary).stream(positions)
+        words, spare = np.split(stream[bounds[number] : bounds[number + 1]], [len(text["stream"])])
+        words[:], spare[:] = text["stream"], len(positions)
+        return bounds[number] + text["offsets"], *kernels.window_totals(words, text["offsets"], weights, len(positions))
+
+    offsets, occurrences, totals = zip(*on_threads(encode, range(len(shards))), strict=True)
+    sums = {"occurrences": sum(occurrences), "totals": sum(totals)}
+    return sums | {"stream": stream, "offsets": np.concatenate([*offsets, bounds[-1:]])}
 
 
 def _count(text: Arrays, block: int, n_blocks: int, tiling: Tiling, settings: CooccurrenceSettings) -> Csr:
@@ -166,7 +167,7 @@ def build_cooccurrence(
     n_blocks, n_scans = blocks_for(n_tokens), blocks_for(min(n_tokens, GROUP_TOKENS))
     tiling = Tiling(n_terms, n_rows, n_blocks)
     shared = [cluster.share(value) for value in (analyzer, vocabulary, positions)]
-    texts = [Call(_join, [Call(_encode, shard, *shared, settings) for shard in group]) for group in groups]
+    texts = [Call(_encode, group, *shared, _weights(settings)) for group in groups]
     adding = Call(sum, tree_reduce(sum, [text["totals"] for text in texts]))
     if len(groups) == 1:
         calls = [Call(_count_whole, texts[0], b, folder, tiling, settings) for b in range(n_blocks)]

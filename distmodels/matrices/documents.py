@@ -9,7 +9,7 @@ from distmodels.kernels.counting import count_by_document, look_up
 from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.storage.arrays import Arrays
 from distmodels.text.analyzer import Analyzer
-from distmodels.text.tokens import Tokens, positions_among
+from distmodels.text.tokens import Tokens
 
 
 class Documents:
@@ -29,7 +29,7 @@ class Documents:
 
     @cached_property
     def _feature_positions(self) -> np.ndarray:
-        return positions_among(self._features.terms, self._vocabulary.terms)
+        return self._vocabulary.positions_of(self._features.terms)
 
     def _columns(self, term_positions: np.ndarray, positions: np.ndarray) -> np.ndarray:
         column_of = np.full(len(self._vocabulary) + 1, len(positions), np.uint32)
@@ -48,7 +48,7 @@ class Documents:
 
     def stream(self, positions: np.ndarray) -> Arrays:
         """The running text: `stream` (uint32 columns; len(positions) for any other word) and `offsets`."""
-        columns = self._columns(positions_among(self.words.terms, self._vocabulary.terms), positions)
+        columns = self._columns(self._vocabulary.positions_of(self.words.terms), positions)
         return {"stream": look_up(columns, self.words.ids), "offsets": self.words.offsets}
 
 

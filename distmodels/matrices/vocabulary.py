@@ -1,9 +1,13 @@
 """The terms that a version knows."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from distmodels.text.tokens import StringIndex
 
 
 class Vocabulary:
@@ -39,11 +43,15 @@ class Vocabulary:
     def take(self, positions: np.ndarray) -> "Vocabulary":
         return Vocabulary(self.table.take(positions))
 
-    def positions_of(self, terms: pa.Array) -> np.ndarray:
-        """uint32 positions; an unknown term gets len(self)."""
-        import pyarrow.compute as pc
+    @cached_property
+    def _index(self) -> "StringIndex":
+        from distmodels.text.tokens import StringIndex  # numba, which a query for a word does without
 
-        return pc.index_in(terms, value_set=self.terms).fill_null(len(self)).to_numpy().astype(np.uint32)
+        return StringIndex(self.terms)
+
+    def positions_of(self, terms: pa.LargeStringArray) -> np.ndarray:
+        """uint32 positions; an unknown term gets len(self)."""
+        return self._index.positions_of(terms)
 
     @cached_property
     def _positions_by_id(self) -> np.ndarray:

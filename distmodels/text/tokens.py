@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from distmodels.kernels.counting import hash_documents, look_up
-from distmodels.kernels.tokens import PADDING, find_strings, hash_strings
+from distmodels.kernels.tokens import PADDING, find_strings, hash_strings, string_table
 
 
 def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -31,9 +31,16 @@ def hash_values(strings: pa.Array, seed: int = 0) -> np.ndarray:
     return hash_strings(*_padded_buffers(strings), seed)
 
 
-def positions_among(strings: pa.Array, distinct: pa.Array) -> np.ndarray:
-    """uint32; len(distinct) for a string that is not there. Several times faster than Arrow, once numba is loaded."""
-    return find_strings(*_padded_buffers(strings), *_padded_buffers(distinct))
+class StringIndex:
+    """Of distinct strings. Arrow would build its table again for each batch that is looked up."""
+
+    def __init__(self, distinct: pa.Array) -> None:
+        self._buffers = _padded_buffers(distinct)
+        self._slots = string_table(*self._buffers)
+
+    def positions_of(self, strings: pa.Array) -> np.ndarray:
+        """uint32; the number of distinct strings for one that is not there."""
+        return find_strings(*_padded_buffers(strings), *self._buffers, self._slots)
 
 
 @dataclass(frozen=True)
