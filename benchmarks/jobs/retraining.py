@@ -16,12 +16,12 @@ N_STEPS, N_HELD_OUT = 10, 1000
 
 
 def in_python(bench, corpus, out):
-    found = bench.train(corpus, out)
+    found = bench.train(corpus, out, report={"enabled": True})
     return found.seconds, found.result["stages"]
 
 
 def as_command(bench, corpus, out):
-    """The whole process, with its imports and the report."""
+    """The whole process, with its imports."""
     started = time.perf_counter()
     subprocess.run([sys.executable, "-m", "distmodels", "run", corpus, out], check=True, capture_output=True)
     return time.perf_counter() - started, distmodels.open(out).manifest["seconds"]
@@ -50,7 +50,9 @@ def _compare(bench, title, corpus, out, train, n_pairs):
     pairs.sort(key=lambda pair: pair[0])
     share, seconds, stages = pairs[n_pairs // 2]
     shares = [pair[0] for pair in pairs]
-    bench.note(f"{title}, {train.__name__}", share=share, shares=shares, without_documents=seconds, stages=stages)
+    in_stages = [np.divide(*(sum(side.values()) - side["documents"] for side in pair[2])) for pair in pairs]
+    figures = {"share": share, "shares": shares, "share_of_stages": np.median(in_stages)}
+    bench.note(f"{title}, {train.__name__}", **figures, without_documents=seconds, stages=stages)
     return folders
 
 
@@ -77,4 +79,4 @@ def grow(bench, name, source, ways):
 
 
 def run(bench):
-    grow(bench, "english", bench.data / "english", {as_command: 1, in_python: 5})
+    grow(bench, "english", bench.data / "english", {as_command: 5, in_python: 5})

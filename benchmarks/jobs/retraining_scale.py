@@ -8,4 +8,4 @@ from benchmarks.jobs.scale import generate
 def run(bench):
     once, tenfold, short = (bench.folder() for _ in range(3))
     measure(generate, bench.data / "english", once, tenfold, short)
-    grow(bench, "ten times english", tenfold, {as_command: 1})
+    grow(bench, "ten times english", tenfold, {as_command: 3})

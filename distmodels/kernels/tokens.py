@@ -10,6 +10,7 @@ from distmodels.kernels.jit import inlined, kernel
 
 SEPARATOR, LETTER, MARK, UNSPACED = 0, 1, 2, 3
 N_CODE_POINTS = 0x110000
+_BATCH = 256  # of strings that are looked up together
 PADDING = 16  # spare bytes after the text, so that words can be loaded whole
 _U = np.uint64
 
@@ -157,7 +158,7 @@ def _intern_some(
 ) -> tuple[int, int]:
     """Fill ids[done:] until the open-addressed table `slots` is a quarter full. Returns the new (done, n_terms)."""
     mask = _U(len(slots) - 1)
-    homes = np.empty(256, np.uint64)
+    homes = np.empty(_BATCH, np.uint64)
     while done < len(ids) and 4 * n_terms < len(slots):
         n_batch = min(len(homes), len(ids) - done)
         for k in range(n_batch):
@@ -222,15 +223,29 @@ def find_strings(
 ) -> np.ndarray:
     """Each string's number among the distinct ones in `spelling`, or their count if it is absent. Both are padded."""
     found, mask = np.full(len(bounds) - 1, len(starts) - 1, np.uint32), _U(len(slots) - 1)
-    for i in range(len(found)):
-        length = bounds[i + 1] - bounds[i]
-        slot = _hash(data, bounds[i], length, _U(0)) & mask
-        while slots[slot]:
-            spelled = starts[slots[slot] - 1]
-            if starts[slots[slot]] - spelled == length and _same_bytes(data, bounds[i], spelling, spelled, length):
-                found[i] = slots[slot] - 1
-                break
-            slot = (slot + _U(1)) & mask
+    # A batch goes through each step together, so that its cache misses overlap.
+    homes, entries = np.empty(_BATCH, np.uint64), np.empty(_BATCH, np.uint64)
+    for first in range(_U(0), _U(len(found)), _U(_BATCH)):
+        batch = range(min(_U(_BATCH), _U(len(found)) - first))
+        for k in batch:
+            start = bounds[first + k]
+            homes[k] = _hash(data, start, bounds[first + k + _U(1)] - start, _U(0)) & mask
+            prefetch(slots, homes[k])
+        for k in batch:
+            entries[k] = slots[homes[k]]
+            prefetch(starts, entries[k])
+        for k in batch:
+            prefetch(spelling, starts[entries[k]] - 4)
+        for k in batch:
+            start, slot, entry = bounds[first + k], homes[k], entries[k]
+            length = bounds[first + k + _U(1)] - start
+            while entry:
+                spelled = starts[entry - _U(1)]
+                if starts[entry] - spelled == length and _same_bytes(data, start, spelling, spelled, length):
+                    found[first + k] = entry - _U(1)
+                    break
+                slot = (slot + _U(1)) & mask
+                entry = _U(slots[slot])
     return found
 
 

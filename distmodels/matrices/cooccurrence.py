@@ -157,14 +157,15 @@ def build_cooccurrence(
     n_terms, n_rows, n_tokens = len(positions), len(positions if rows is None else rows), sum(lengths)
     if rows is not None:
         positions = np.append(positions[rows], np.delete(positions, rows))
-    groups = group_by_weight(shards, lengths, GROUP_TOKENS, len(shards))
+    group_tokens = GROUP_TOKENS if rows is None else 2 * GROUP_TOKENS  # few rows leave room for more text
+    groups = group_by_weight(shards, lengths, group_tokens, len(shards))
     least = 1 if n_tokens < 100_000 else 4
 
     def blocks_for(tokens: int) -> int:
         n_cells = estimate_cells(tokens, n_terms, settings.window) * n_rows / n_terms
         return power_of_two(max(least, n_cells / BLOCK_CELLS))
 
-    n_blocks, n_scans = blocks_for(n_tokens), blocks_for(min(n_tokens, GROUP_TOKENS))
+    n_blocks, n_scans = blocks_for(n_tokens), blocks_for(min(n_tokens, group_tokens))
     tiling = Tiling(n_terms, n_rows, n_blocks)
     shared = [cluster.share(value) for value in (analyzer, vocabulary, positions)]
     texts = [Call(_encode, group, *shared, _weights(settings)) for group in groups]

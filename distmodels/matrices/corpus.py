@@ -86,10 +86,12 @@ class CorpusMatrices:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         """Without term ids, but with the tallies that `matrices.counting` lists."""
-        build = partial(build_vocabulary, self._cluster, self.shards, self.analyzer, self.settings.vocabulary)
+        settings, earlier = self.settings.vocabulary, self._cache.any_finished("vocabulary")
+        build = partial(build_vocabulary, self._cluster, self.shards, self.analyzer, settings, earlier)
         entry = self._cache.build("vocabulary", self.key, build)
         vocabulary = Vocabulary(ArrayFile(entry.folder / VOCABULARY_FILE)["table"])
-        self.statistics |= entry.facts | {"terms": len(vocabulary)}
+        self.statistics |= {name: entry.facts[name] for name in ("distinct_terms", "unknown_rate")}
+        self.statistics["terms"] = len(vocabulary)
         return vocabulary
 
     @cached_property

@@ -77,7 +77,7 @@ def learn_phrases(
     analyzer = replace(analyzer, settings=settings.model_copy(update={"ngrams": 1}))
     # No higher than the vocabulary's own floor, so that this is empty only if that would be.
     floor = VocabularySettings(min_count=min(min_count, settings.phrase_min_count), max_terms=_MAX_WORDS)
-    build_vocabulary(cluster, shards, analyzer, floor, folder)
+    build_vocabulary(cluster, shards, analyzer, floor, None, folder)
     joinable = _joinable(ArrayFile(folder / VOCABULARY_FILE)["table"], settings)
     words, word_counts = joinable["term"].combine_chunks(), joinable["count"].to_numpy()
     n_parts = max(sum(shard.n_tokens for shard in shards) // _TOKENS_A_PARTITION + 1, min(4, len(shards) // 2))

@@ -119,8 +119,9 @@ class TrainingJob:
         self._lock.check()
         with ThreadPoolExecutor(1) as pool:  # a failure here is met again where the vectors are used
             pool.submit(self._read_parents)
-            self._cache.dedicate(self._matrices.key)
+            self._cache.dedicate(self._matrices.key, spared=self._cache.any_finished("vocabulary"))
             vocabulary = self._matrices.vocabulary
+        self._cache.sweep(keep_other_kinds=True)  # the spared one may spell what is now redacted
         for name, plan in self._plans.items():
             if plan.start != "carried":
                 needed = self._config.settings_of(name).memory_needed(len(vocabulary))

@@ -61,7 +61,8 @@ def held_out_sample(cluster: Cluster, corpus: CorpusMatrices, vocabulary: Vocabu
 
 
 def _lowest(parts: list[np.ndarray]) -> np.ndarray:
-    return np.unique(np.concatenate(parts))[:_SKETCH_SIZE].copy()
+    rising = np.sort(np.concatenate(parts))  # several times faster than np.unique
+    return rising[np.diff(rising, prepend=~rising[:1]) != 0][:_SKETCH_SIZE].copy()
 
 
 def _sketch_shard(shard: Shard) -> np.ndarray:

@@ -1,6 +1,7 @@
 """report.html: one file that needs no network, and whose size and cost do not grow with the corpus."""
 
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
@@ -43,11 +44,15 @@ def _environment() -> Environment:
 def render_report(folder: Location, manifest: dict[str, Any]) -> str:
     stored = StoredModels(folder)
     models: dict[str, Any] = {name: stored[name] for name in manifest["models"]}
+    with ThreadPoolExecutor(1) as pool:  # the topics' excerpts mostly wait for the corpus to be read
+        topics = pool.submit(topic_section, models["lda"], manifest) if "lda" in models else None
+        words = sections.word_maps(models)
+        template = _environment().from_string(_asset("report.html.jinja"))
     data = {
         "frequencies": sections.frequencies(stored.vocabulary),
-        "topics": topic_section(models["lda"], manifest) if "lda" in models else None,
+        "topics": topics and topics.result(),
         "lsa": sections.spectrum(models["lsa"]) if "lsa" in models else None,
-        "words": sections.word_maps(models),
+        "words": words,
         "confusion": sections.confusion(models["bayes"]) if "bayes" in models else None,
         "curves": sections.curves(models),
         "seconds": list(manifest["seconds"].items()),
@@ -55,7 +60,6 @@ def render_report(folder: Location, manifest: dict[str, Any]) -> str:
     # Read as a file, because plotly.offline.get_plotlyjs, which does just that, imports IPython if it is installed.
     library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
     scripts = [library, *map(_asset, ("charts.js", "topics.js", "words.js"))]
-    template = _environment().from_string(_asset("report.html.jinja"))
     return template.render(
         manifest=manifest,
         corpus_name=manifest["corpus"].rpartition("/")[2],

@@ -9,7 +9,7 @@ from typing import Any
 from distmodels.storage.location import Location
 
 # Raise this when a stage would give other bytes for the same inputs and settings.
-CACHE_FORMAT = 2
+CACHE_FORMAT = 3
 _DONE, _CORPUS = "done.json", "corpus.json"
 PIECES = "pieces"
 
@@ -66,6 +66,14 @@ class Cache:
             write_record(folder / _DONE, facts)
         return Entry(folder, key, facts)
 
+    def any_finished(self, kind: str) -> Entry | None:
+        """An entry of this kind, whatever it was made from."""
+        for folder in self.root.children():
+            found, _, key = folder.name.rpartition("-")
+            if found == kind and (facts := read_record(folder / _DONE)) is not None:
+                return Entry(folder, key, facts)
+        return None
+
     def forget(self, entry: Entry) -> None:
         (entry.folder / _DONE).remove()
         entry.folder.remove()
@@ -77,17 +85,18 @@ class Cache:
         elif damaged.is_within(self.root):
             (self.root / damaged.url[len(self.root.url) + 1 :].partition("/")[0]).remove()
 
-    def dedicate(self, corpus_key: str) -> None:
+    def dedicate(self, corpus_key: str, spared: Entry | None) -> None:
         """Delete what was made from any other corpus, so that runs which keep failing do not fill the disk."""
         if read_record(self.root / _CORPUS) != corpus_key:
-            self.sweep(keep_other_kinds=False)
+            self.sweep(keep_other_kinds=False, spared=spared)
             write_record(self.root / _CORPUS, corpus_key)
 
-    def sweep(self, keep_other_kinds: bool) -> None:
+    def sweep(self, keep_other_kinds: bool, spared: Entry | None = None) -> None:
         """Delete entries that this run replaced, so that the cache holds one entry of a kind at most."""
         replaced = {folder.name.rpartition("-")[0] for folder in self._used}
         for folder in self.root.children():
             kind, _, key = folder.name.rpartition("-")
             is_entry = bool(kind) and len(key) == len(digest())
-            if is_entry and folder not in self._used and (kind in replaced or not keep_other_kinds):
+            is_needed = folder in self._used or (spared and folder == spared.folder)
+            if is_entry and not is_needed and (kind in replaced or not keep_other_kinds):
                 folder.remove()
