@@ -113,3 +113,15 @@ def test_other_weightings_follow_their_formulas(tmp_path, weighting):
         expected = np.log1p(counts) * (1 + (shares * np.log(shares + (shares == 0))).sum(axis=0) / np.log(n_docs))
         expected /= np.linalg.norm(expected, axis=1, keepdims=True)
     np.testing.assert_allclose(run.dtm(weighting).matrix.toarray(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("group_tokens", [cooccurrence.GROUP_TOKENS, 200])
+def test_phrases_leave_no_stray_pairs_between_shards(tmp_path, monkeypatch, group_tokens):
+    monkeypatch.setattr(cooccurrence, "GROUP_TOKENS", group_tokens)
+    words = np.random.default_rng(0).integers(40, size=(120, 4))
+    texts = [f"w{a} w{b} new york w{c} w{d}" for a, b, c, d in words]
+    corpus = write_corpus(tmp_path / "corpus", pa.table({"id": range(len(texts)), "text": texts}), 6)
+    chosen = {"text.phrases": True, "vocabulary.min_count": 1, "input.piece_bytes": 1024}
+    found = distmodels.train(corpus, tmp_path / "out", MATRICES | chosen, models="cooccurrence").cooccurrence()
+    joined = [text.replace("new york", "new_york").split() for text in texts]
+    assert labelled_cells(found) == naive_cooccurrence(joined, set(found.rows), 10, "harmonic")
