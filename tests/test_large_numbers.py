@@ -26,7 +26,7 @@ def test_a_sum_past_float32s_whole_numbers_is_exact(tmp_path):
 
 def test_term_counts_merge_past_32_bits():
     part = pa.table({"term": pa.array(["a", "b"], pa.large_string())} | {name: [2**31 - 1, 3] for name in _TALLIES})
-    merged, _, n_words = _merge_counts(iter([{"counts": part}] * 5), 0, VocabularySettings())
+    merged, _, n_words = _merge_counts(iter([{"counts": part}] * 5), 0, VocabularySettings(), None, None)
     assert merged["count"].to_pylist() == [5 * (2**31 - 1), 15]
     assert n_words == 5 * (2**31 + 2)
 
