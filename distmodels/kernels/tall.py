@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.core.codegen import get_host_cpu_features
 
 from distmodels.kernels.bits import prefetch
 from distmodels.kernels.jit import inlined, kernel
@@ -12,11 +13,23 @@ from distmodels.kernels.sparse import BLOCK
 _ROWS = 128  # of both matrices stay in the nearest cache
 _U = np.uint64
 _WIDE, _HALF = _U(BLOCK), _U(LANES)
+# Four whole rows of sums fit only in AVX-512's registers. Elsewhere the halves of a row take turns, and the compiler
+# drops the work for a second half that is never stored. The sums are the same either way.
+_SPAN = BLOCK if "+avx512f" in get_host_cpu_features() else LANES
 
 
 @inlined
-def _row(block: np.ndarray, row: Any) -> tuple[Any, Any]:
-    return load(block, row * _WIDE), load(block, row * _WIDE + _HALF)
+def _span(block: np.ndarray, row: Any, lane: int) -> tuple[Any, Any]:
+    at = _U(row) * _WIDE + _U(lane)
+    return load(block, at), load(block, at + _U(_SPAN - LANES))
+
+
+@inlined
+def _store_span(block: np.ndarray, row: Any, lane: int, low: Any, high: Any) -> None:
+    at = _U(row) * _WIDE + _U(lane)
+    store(block, at, low)
+    if _SPAN > LANES:
+        store(block, at + _HALF, high)
 
 
 @kernel
@@ -26,18 +39,20 @@ def transposed_product(basis: np.ndarray, block: np.ndarray) -> np.ndarray:
     result, part = np.zeros((width, BLOCK)), np.empty((width, BLOCK), block.dtype)
     for first in range(0, n_rows, _ROWS):
         for column in range(0, width, 4):
-            low0 = low1 = low2 = low3 = high0 = high1 = high2 = high3 = zeros_for(block)
-            ahead = (first + _ROWS) * width + column * _ROWS
-            for row in range(first, min(first + _ROWS, n_rows)):
-                prefetch(basis, ahead + 4 * (row - first))
-                low, high = _row(block, _U(row))
-                at, by = _U(row), _U(column)
-                x0, x1 = basis[at, by], basis[at, by + _U(1)]
-                x2, x3 = basis[at, by + _U(2)], basis[at, by + _U(3)]
-                low0, high0, low1, high1 = low0 + x0 * low, high0 + x0 * high, low1 + x1 * low, high1 + x1 * high
-                low2, high2, low3, high3 = low2 + x2 * low, high2 + x2 * high, low3 + x3 * low, high3 + x3 * high
-            for k, sums in enumerate((low0, high0, low1, high1, low2, high2, low3, high3)):
-                store(part, column * BLOCK + k * LANES, sums)
+            ahead, by = (first + _ROWS) * width + column * _ROWS, _U(column)
+            for lane in range(0, BLOCK, _SPAN):
+                low0 = low1 = low2 = low3 = high0 = high1 = high2 = high3 = zeros_for(block)
+                for row in range(first, min(first + _ROWS, n_rows)):
+                    prefetch(basis, ahead + 4 * (row - first))
+                    (low, high), at = _span(block, row, lane), _U(row)
+                    x0, x1 = basis[at, by], basis[at, by + _U(1)]
+                    x2, x3 = basis[at, by + _U(2)], basis[at, by + _U(3)]
+                    low0, high0, low1, high1 = low0 + x0 * low, high0 + x0 * high, low1 + x1 * low, high1 + x1 * high
+                    low2, high2, low3, high3 = low2 + x2 * low, high2 + x2 * high, low3 + x3 * low, high3 + x3 * high
+                _store_span(part, column, lane, low0, high0)
+                _store_span(part, column + 1, lane, low1, high1)
+                _store_span(part, column + 2, lane, low2, high2)
+                _store_span(part, column + 3, lane, low3, high3)
         result += part
     return result
 
@@ -49,15 +64,17 @@ def subtract_product(block: np.ndarray, basis: np.ndarray, factors: np.ndarray) 
     for first in range(0, len(basis), 4):
         # Past the end the last row is repeated, and gets the same result each time.
         r0, r1, r2, r3 = _U(first), _U(min(first + 1, last)), _U(min(first + 2, last)), _U(min(first + 3, last))
-        (low0, high0), (low1, high1) = _row(block, r0), _row(block, r1)
-        (low2, high2), (low3, high3) = _row(block, r2), _row(block, r3)
         for ahead in range((first + 32) * width, (first + 36) * width, LANES):
             prefetch(basis, ahead)
-        for k in range(_U(width)):
-            low, high = _row(factors, k)
-            x0, x1, x2, x3 = basis[r0, k], basis[r1, k], basis[r2, k], basis[r3, k]
-            low0, high0, low1, high1 = low0 - x0 * low, high0 - x0 * high, low1 - x1 * low, high1 - x1 * high
-            low2, high2, low3, high3 = low2 - x2 * low, high2 - x2 * high, low3 - x3 * low, high3 - x3 * high
-        for row, low, high in ((r0, low0, high0), (r1, low1, high1), (r2, low2, high2), (r3, low3, high3)):
-            store(block, row * _WIDE, low)
-            store(block, row * _WIDE + _HALF, high)
+        for lane in range(0, BLOCK, _SPAN):
+            (low0, high0), (low1, high1) = _span(block, r0, lane), _span(block, r1, lane)
+            (low2, high2), (low3, high3) = _span(block, r2, lane), _span(block, r3, lane)
+            for k in range(_U(width)):
+                low, high = _span(factors, k, lane)
+                x0, x1, x2, x3 = basis[r0, k], basis[r1, k], basis[r2, k], basis[r3, k]
+                low0, high0, low1, high1 = low0 - x0 * low, high0 - x0 * high, low1 - x1 * low, high1 - x1 * high
+                low2, high2, low3, high3 = low2 - x2 * low, high2 - x2 * high, low3 - x3 * low, high3 - x3 * high
+            _store_span(block, r0, lane, low0, high0)
+            _store_span(block, r1, lane, low1, high1)
+            _store_span(block, r2, lane, low2, high2)
+            _store_span(block, r3, lane, low3, high3)
