@@ -31,6 +31,7 @@ def kernel(function: Function) -> Function:
     """Compile a serial loop that releases the GIL, and keep the machine code on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     dispatcher._cache = _MachineCode(function)
+    dispatcher._compilation_chain_init_hook = lambda: None  # it imports every installed package that extends numba
     return cast(Function, dispatcher)
 
 

@@ -25,17 +25,26 @@ def padded(width: int) -> int:
     return -(-width // LANES) * LANES
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
-    """Zeros that start on a cache line: a load that straddles two lines costs twice as much."""
+def _aligned(allocate: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An array that starts on a cache line: a load that straddles two lines costs twice as much."""
     n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
+    raw = allocate(n_bytes + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + n_bytes].view(dtype).reshape(shape)
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+    return _aligned(np.empty, shape, dtype)
+
+
 def aligned_copy(matrix: np.ndarray, width: int | None = None) -> np.ndarray:
     """A copy that starts on a cache line, with rows padded to `width` (by default, a multiple of LANES)."""
-    copy = aligned_zeros((len(matrix), padded(matrix.shape[1]) if width is None else width), matrix.dtype)
+    shape = len(matrix), padded(matrix.shape[1]) if width is None else width
+    copy = (aligned_empty if shape == matrix.shape else aligned_zeros)(shape, matrix.dtype)
     copy[:, : matrix.shape[1]] = matrix
     return copy
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from distmodels.cluster.slices import for_slices
-from distmodels.kernels.lanes import aligned_copy, aligned_zeros
+from distmodels.kernels.lanes import aligned_copy, aligned_empty, aligned_zeros
 from distmodels.kernels.sparse import BLOCK, add_gram_product
 from distmodels.kernels.tall import subtract_product, transposed_product
 from distmodels.storage.arrays import Arrays, load_arrays
@@ -51,17 +51,24 @@ def sweep(blocks: Sequence[Any], newest: Arrays) -> np.ndarray | None:
 
 
 def add_products(products: Sequence[np.ndarray | None]) -> np.ndarray | None:
-    present = [product for product in products if product is not None]
-    if not present:
-        return None
-    total = aligned_zeros(present[0].shape, present[0].dtype)
+    return None if products[0] is None else _added(products, [])[0]
 
-    def in_rows(rows: slice) -> None:
-        for product in present:
+
+def _components(part: np.ndarray, onto: Sequence[np.ndarray], rows: slice) -> np.ndarray:
+    return np.concatenate([np.zeros((0, BLOCK)), *(transposed_product(basis[rows], part) for basis in onto)])
+
+
+def _added(products: Sequence[Any], onto: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Their sum, and its components along `onto`, taken from each slice of rows while it is in the cache."""
+    total = aligned_empty(products[0].shape, products[0].dtype)
+
+    def in_rows(rows: slice) -> np.ndarray:
+        total[rows] = products[0][rows]
+        for product in products[1:]:
             total[rows] += product[rows]
+        return _components(total[rows], onto, rows)
 
-    for_slices(in_rows, len(total))
-    return total
+    return total, np.sum(for_slices(in_rows, len(total)), axis=0)
 
 
 def _project(
@@ -78,7 +85,7 @@ def _project(
         part = block[rows]
         for basis, factor in zip(removed, factors, strict=True):
             subtract_product(part, basis[rows], factor)
-        return np.concatenate([np.zeros((0, BLOCK)), *(transposed_product(basis[rows], part) for basis in onto)])
+        return _components(part, onto, rows)
 
     return np.sum(for_slices(in_rows, len(block)), axis=0)
 
@@ -120,12 +127,11 @@ def _leading(projection: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
 
 def extend(parts: Sequence[Arrays], products: Sequence[np.ndarray | None], goal: Goal, step: int) -> Arrays:
     """The next part, from the shares of M times the newest."""
-    newest, block = parts[-1], add_products(products)
-    if block is None:
+    newest, bases = parts[-1], [part["basis"] for part in parts]
+    if products[0] is None:
         return newest
-    bases = [part["basis"] for part in parts]
     # In exact arithmetic only the last two parts are present in the block; a pass over all removes the rounding.
-    recent = _project(block, bases[-2:])
+    block, recent = _added(products, bases[-2:])
     column = _project(block, bases, bases[-2:], recent)
     gram = _project(block, [block], bases, column)
     column[-len(recent) :] += recent
@@ -154,7 +160,7 @@ def ritz_pairs(parts: Sequence[Arrays], count: int) -> Arrays:
     """The best `count` eigenvalues and eigenvectors within the parts before the newest."""
     values, mixture = _leading(parts[-1]["projection"], count)
     bases = [part["basis"] for part in parts[:-1]]
-    vectors = aligned_zeros((len(bases[0]), mixture.shape[1]), bases[0].dtype)
+    vectors = aligned_empty((len(bases[0]), mixture.shape[1]), bases[0].dtype)
     return {"values": values, "basis": _mix(bases, mixture.astype(vectors.dtype), vectors)}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from distmodels.cluster.graph import Call, Handle
 from distmodels.cluster.session import Cluster
-from distmodels.kernels.lanes import aligned_zeros, padded
+from distmodels.kernels.lanes import aligned_empty, aligned_zeros, padded
 from distmodels.matrices.cooccurrence import Cooccurrence
 from distmodels.models.stored import stream_state
 from distmodels.models.training import Training
@@ -63,7 +63,7 @@ def first_strips(training: Training[Any], matrix: Cooccurrence, start: Start, n_
 
 
 def copy_of(strip: Arrays) -> Arrays:
-    vectors = aligned_zeros(strip["vectors"].shape)
+    vectors = aligned_empty(strip["vectors"].shape)
     vectors[:] = strip["vectors"]
     return {"vectors": vectors, "scalars": strip["scalars"].copy()}
 

@@ -1,6 +1,7 @@
 """Scoring two versions of a model on the same held-out documents, over the terms that both know."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,17 +26,19 @@ class _Bags:
     def where(self, keep: np.ndarray) -> "_Bags":
         return _Bags(self.owners[keep], self.term_ids[keep], self.n_docs)
 
-    @property
+    @cached_property
     def lengths(self) -> np.ndarray:
         return np.bincount(self.owners, minlength=self.n_docs)
 
-    @property
+    @cached_property
     def offsets(self) -> np.ndarray:
         return np.append(0, np.cumsum(self.lengths))
 
+    @cached_property
     def distinct(self) -> "_Bags":
         return self.where((np.diff(self.term_ids, prepend=-1) != 0) | (np.diff(self.owners, prepend=-1) != 0))
 
+    @cached_property
     def halves(self) -> tuple["_Bags", "_Bags"]:
         is_odd = (np.arange(len(self.owners)) - self.offsets[self.owners]) % 2 == 1
         return self.where(~is_odd), self.where(is_odd)
@@ -46,7 +49,7 @@ class _Bags:
 
 def _completion(model: Any, bags: _Bags, shared: np.ndarray) -> np.ndarray:
     """The mean log-probability of every other token, given the rest."""
-    seen, unseen = bags.halves()
+    seen, unseen = bags.halves
     rows = model.own_vocabulary.find_ids
     mixtures = model.transform(seen.spelled(model.vocabulary)) / model.vectors[rows(shared)].sum(axis=0).clip(1e-30)
     chances = np.einsum("ij,ij->i", model.vectors[rows(unseen.term_ids)], mixtures[unseen.owners])
@@ -60,7 +63,7 @@ def _matching(model: WordModel, bags: _Bags) -> np.ndarray:
     """
     vectors, directions = model.vectors, []
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    for half in bags.distinct().halves():
+    for half in bags.distinct.halves:
         rows = model.own_vocabulary.find_ids(half.term_ids)
         weights = 1 / (np.where(norms[rows] > 0, norms[rows], 1) * half.lengths[half.owners]).astype(np.float32)
         means = sp.csr_array((weights, rows, half.offsets), shape=(bags.n_docs, len(vectors))) @ vectors
@@ -80,7 +83,7 @@ def paired_scores(new: Any, old: Any, sample: pa.Table) -> list[np.ndarray]:
     lists = sample["term_ids"].combine_chunks()
     bags = _Bags(lists.value_parent_indices().to_numpy(), lists.flatten().to_numpy(), len(lists))
     bags = bags.where(np.isin(bags.term_ids, shared))
-    is_scored = bags.distinct().lengths > 1
+    is_scored = bags.distinct.lengths > 1
     if new.name == "bayes":
         is_scored &= sample["label"].is_valid().to_numpy()
     if is_scored.sum() < _LEAST_DOCS:

@@ -22,6 +22,18 @@ def _asset(name: str) -> str:
     return (files("distmodels.report") / "assets" / name).read_text("utf-8")
 
 
+def _page_assets() -> dict[str, Any]:
+    # Read as a file, because plotly.offline.get_plotlyjs, which does just that, imports IPython if it is installed.
+    library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    scripts = [library, *map(_asset, ("charts.js", "topics.js", "words.js"))]
+    return {
+        "style": Markup(_asset("report.css")),
+        "scripts": list(map(Markup, scripts)),
+        # The browser runs only these scripts, and lets the page load nothing.
+        "hashes": [Markup(b64encode(sha256(script.encode()).digest()).decode()) for script in scripts],
+    }
+
+
 def _figure(value: Any) -> Any:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "–" if value is None else value
@@ -47,7 +59,7 @@ def render_report(folder: Location, manifest: dict[str, Any]) -> str:
     with ThreadPoolExecutor(1) as pool:  # the topics' excerpts mostly wait for the corpus to be read
         topics = pool.submit(topic_section, models["lda"], manifest) if "lda" in models else None
         words = sections.word_maps(models)
-        template = _environment().from_string(_asset("report.html.jinja"))
+        template, assets = _environment().from_string(_asset("report.html.jinja")), _page_assets()
     data = {
         "frequencies": sections.frequencies(stored.vocabulary),
         "topics": topics and topics.result(),
@@ -57,9 +69,6 @@ def render_report(folder: Location, manifest: dict[str, Any]) -> str:
         "curves": sections.curves(models),
         "seconds": list(manifest["seconds"].items()),
     }
-    # Read as a file, because plotly.offline.get_plotlyjs, which does just that, imports IPython if it is installed.
-    library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
-    scripts = [library, *map(_asset, ("charts.js", "topics.js", "words.js"))]
     return template.render(
         manifest=manifest,
         corpus_name=manifest["corpus"].rpartition("/")[2],
@@ -68,10 +77,7 @@ def render_report(folder: Location, manifest: dict[str, Any]) -> str:
         concepts=sections.first_concepts(models["lsa"]) if "lsa" in models else None,
         clusters=models["clusters"].clusters(10) if "clusters" in models else None,
         classes=sections.largest_classes(models["bayes"]) if "bayes" in models else None,
-        style=Markup(_asset("report.css")),
-        scripts=list(map(Markup, scripts)),
-        # The browser runs only these scripts, and lets the page load nothing.
-        hashes=[Markup(b64encode(sha256(script.encode()).digest()).decode()) for script in scripts],
+        **assets,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from distmodels.kernels.lanes import aligned_copy, aligned_zeros, padded
+from distmodels.kernels.lanes import aligned_copy, aligned_empty, padded
 from distmodels.models.lda.rows import concatenate, head, n_rows, take
 from distmodels.models.lda.topics import Topics
 from distmodels.storage.arrays import Arrays, load_arrays
@@ -86,14 +86,14 @@ class _Merger:
 
 def _regroup(topics: Topics, moves: np.ndarray, term_counts: np.ndarray, prior: np.ndarray) -> Topics:
     """moves[i, j] is the share of topic i that goes to the new topic j."""
-    counts = aligned_zeros((len(term_counts), padded(len(prior))))
+    counts = aligned_empty((len(term_counts), padded(len(prior))))
     np.matmul(topics.counts[:, : len(moves)], aligned_copy(moves.astype(np.float32)), out=counts)
     return Topics.matching(counts, term_counts, topics.term_prior, prior)
 
 
 def _seeded(sample: Arrays, term_counts: np.ndarray, n_topics: int, random: np.random.Generator) -> np.ndarray:
     """Each topic is half the corpus's own term frequencies, and half a few documents."""
-    counts = aligned_zeros((len(term_counts), padded(n_topics)))
+    counts = aligned_empty((len(term_counts), padded(n_topics)))
     counts[:] = (term_counts / term_counts.sum()).astype(np.float32)[:, None]
     common = counts[:_COMPARED_TERMS]
     common *= 0.5 + random.random(common.shape, np.float32)  # topics that drew the same documents must still differ
