@@ -14,11 +14,9 @@ from distmodels.cluster.session import Cluster
 from distmodels.kernels.lanes import aligned_empty, aligned_zeros, padded
 from distmodels.matrices.cooccurrence import Cooccurrence
 from distmodels.models.stored import stream_state
-from distmodels.models.training import Training
+from distmodels.models.training import SIDES, Training
 from distmodels.storage.arrays import Arrays
 from distmodels.storage.location import Location
-
-SIDES = ("rows", "columns")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from distmodels.models.settings import ModelSettings, WordVectorSettings
 from distmodels.models.stored import StoredModels, load_model
 from distmodels.storage.location import Location
 
+SIDES = ("rows", "columns")  # a word model's two sets of vectors, as its state names them
 SettingsType = TypeVar("SettingsType", bound=ModelSettings)
 
 

@@ -19,7 +19,7 @@ from distmodels.models.stored import StoredModels
 from distmodels.models.training import Training
 from distmodels.pipeline import gate, sample, versions
 from distmodels.pipeline.changes import redaction_of
-from distmodels.pipeline.checks import compare_versions
+from distmodels.pipeline.checks import check_version
 from distmodels.pipeline.documents import write_documents
 from distmodels.pipeline.fitting import MODEL_FILES, fit_model, install_model
 from distmodels.pipeline.lineage import changed_share, plan_models
@@ -248,15 +248,11 @@ class TrainingJob:
         }
 
     def _check(self) -> None:
-        new, comparing = self._stored, None
-        with ThreadPoolExecutor(1) as pool:
-            if self._previous and self._current:
-                pair = gate.Candidate(self._manifest(), new), gate.Candidate(self._current, self._previous)
-                comparing = pool.submit(compare_versions, self._output, *pair, self._config.gate)
-            if any(gate.is_scored(new[name]) for name in self._plans):
-                documents = sample.held_out_sample(self._cluster, self._matrices, new.vocabulary)
-                sample.store(self._output.held_out_sample(new.folder.name), documents, self._sketch)
-        self._findings |= comparing.result() if comparing else {}
+        new = gate.Candidate(self._manifest(), self._stored)
+        old = gate.Candidate(self._current, self._previous) if self._current and self._previous else None
+        self._findings |= check_version(
+            self._cluster, self._matrices, self._output, new, old, self._config.gate, lambda: self._sketch
+        )
 
     def _write_report(self) -> None:
         from distmodels.report.page import write_report

@@ -10,7 +10,7 @@ from distmodels.cluster.graph import Call, Handle, tree_reduce
 from distmodels.cluster.iterate import iterate
 from distmodels.errors import UserError
 from distmodels.kernels.lanes import aligned_copy
-from distmodels.models.training import Fitted, Training, word_vectors
+from distmodels.models.training import SIDES, Fitted, Training, word_vectors
 from distmodels.models.word2vec.balancing import balanced
 from distmodels.models.word2vec.merging import add_results, merge
 from distmodels.models.word2vec.schedule import make_schedule
@@ -18,7 +18,6 @@ from distmodels.models.word2vec.settings import Word2vecSettings
 from distmodels.models.word2vec.slices import sampling_tables, spans_of, train_slice
 from distmodels.storage.arrays import load_arrays, save_arrays
 
-_SIDES = ("rows", "columns")
 # A warm start shrinks vectors towards their mean. Otherwise each night's epoch would overfit the old text further.
 _KEPT = 0.97
 
@@ -26,7 +25,7 @@ _KEPT = 0.97
 def _starting_model(training: Training[Word2vecSettings], positions: np.ndarray) -> list[Handle]:
     shape = (len(positions), training.settings.dim)
     rows = (np.random.default_rng(training.seed("start")).random(shape, np.float32) - 0.5) / shape[1]
-    model = dict(zip(_SIDES, (rows, np.zeros_like(rows)), strict=True))
+    model = dict(zip(SIDES, (rows, np.zeros_like(rows)), strict=True))
     here, there = training.shared_terms(positions) if training.is_warm else ((), ())
     if len(here):
         for side, vectors in model.items():
@@ -34,7 +33,7 @@ def _starting_model(training: Training[Word2vecSettings], positions: np.ndarray)
             vectors[here] = _KEPT * earlier + (1 - _KEPT) * earlier.mean(axis=0)
     for side, vectors in model.items():
         save_arrays(training.scratch / f"{side}.arrays", {"vectors": aligned_copy(vectors)})
-    return [Call(load_arrays, training.scratch / f"{side}.arrays") for side in _SIDES]
+    return [Call(load_arrays, training.scratch / f"{side}.arrays") for side in SIDES]
 
 
 def _mean_loss(parts: list[np.ndarray]) -> float | None:
