@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import dask
@@ -14,7 +14,7 @@ from dask.utils import format_bytes, key_split
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
-from distmodels.cluster.background import in_background
+from distmodels.cluster.background import in_background, in_daemon_thread
 from distmodels.cluster.checks import require_same_code, require_shared_storage
 from distmodels.cluster.graph import Call, Handle
 from distmodels.cluster.history import SPAN, forget_history
@@ -43,6 +43,11 @@ def _spread(split: Callable[..., Sequence[Arrays]], location: Location, *args: A
 
 def _collect(merge: Callable[..., Any], files: list[Location], part: int, *args: Any) -> Any:
     return merge((ArrayFile(file).section(part) for file in files), part, *args)
+
+
+def _close(client: Client) -> None:
+    with suppress(TimeoutError):  # a scheduler that hangs takes no farewell
+        client.close()
 
 
 def _can_work(worker: dict[str, Any]) -> bool:
@@ -108,7 +113,7 @@ class Cluster:
                 f"Cannot reach a Dask scheduler at {address} ({error}). Check the address, any TLS settings and that "
                 "`dask scheduler` is running, or leave out --scheduler to run on this machine."
             ) from error
-        self._resources.callback(client.close)
+        self._resources.callback(_close, client)
         if not self.is_local:
             self._resources.callback(forget_history, client)
         client.scheduler_comm.interval = 0.001  # training waits on every batch of messages
@@ -198,15 +203,29 @@ class Cluster:
         while not self._workers():
             self._check_alive()
             time.sleep(_POLL_SECONDS)
-        require_same_code(self.client)
-        require_shared_storage(self.client, readable, writable)
+        self._ask(require_same_code, self.client)
+        self._ask(require_shared_storage, self.client, readable, writable)
+
+    def _ask(self, question: Callable[..., Any], *args: Any) -> Any:
+        """A process that hangs keeps its connections open, so Dask would wait for ever, and the run keep its lock."""
+        if self.is_local:
+            return question(*args)
+        answer = in_daemon_thread(question, *args)
+        patience = max(self.settings.no_workers_seconds, self.settings.connect_seconds)
+        if concurrent.futures.wait([answer], patience).done:
+            return answer.result()
+        self.disconnect()
+        raise ClusterError(
+            f"The Dask cluster has not answered for {patience:g} seconds. Its scheduler, or a worker's storage, "
+            "seems to hang: restart it, or raise cluster.no_workers_seconds. The same command resumes the run."
+        )
 
     def _workers(self) -> list[dict[str, Any]]:
         client = self.client
         if client.status != "running":
             raise self._lost_scheduler()
         try:
-            return list(client.scheduler_info(n_workers=-1)["workers"].values())
+            return list(self._ask(partial(client.scheduler_info, n_workers=-1))["workers"].values())
         except (OSError, AttributeError) as error:  # a client that lost its scheduler has none to ask
             raise self._lost_scheduler() from error
 

@@ -15,7 +15,9 @@ class ClusterSettings(Settings):
     )
     processes: bool = Field(False, description="Run local workers as processes instead of threads.")
     connect_seconds: float = Field(10, gt=0, description="How long to try to reach the scheduler.")
-    no_workers_seconds: float = Field(180, gt=0, description="How long to wait while the cluster has no worker.")
+    no_workers_seconds: float = Field(
+        180, gt=0, description="How long to wait while the cluster has no worker, or does not answer."
+    )
     checkpoint_seconds: float = Field(60, ge=0, description="The least time between training checkpoints.")
 
     @property

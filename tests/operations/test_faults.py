@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -45,24 +46,47 @@ def test_a_client_killed_in_each_model_resumes_from_its_checkpoint(watch, corpus
     assert len(list((out / "versions").iterdir())) == 1
 
 
-def test_a_run_that_loses_its_scheduler_says_so_and_resumes(watch, corpus, tmp_path, undisturbed):
-    port, out = free_port(), tmp_path / "out"
-    settings = EVERY_STEP | {"cluster.scheduler": f"tcp://127.0.0.1:{port}", "cluster.connect_seconds": 5}
+def on_cluster(watch, port):
+    """Settings that give up soon, for a cluster whose worker has joined."""
     scheduler, worker = watch.scheduler(port), watch.worker(port)
+    wait_until(lambda: "Registered to" in worker.output, "the worker")
+    patience = {"cluster.connect_seconds": 5, "cluster.no_workers_seconds": 10}
+    return scheduler, worker, EVERY_STEP | patience | {"cluster.scheduler": f"tcp://127.0.0.1:{port}"}
+
+
+@pytest.mark.parametrize(
+    ("fate", "message"),
+    [
+        (signal.SIGKILL, "connection to the Dask scheduler was lost"),
+        pytest.param(signal.SIGSTOP, "has not answered for 10 seconds", marks=pytest.mark.slow),
+    ],
+)
+def test_a_run_that_loses_its_scheduler_says_so_and_resumes(watch, corpus, tmp_path, undisturbed, fate, message):
+    port, out = free_port(), tmp_path / "out"
+    scheduler, worker, settings = on_cluster(watch, port)
     watch.trap(r"model\.lsa-.*/3/0\.arrays$", "pause")
     run = watch.run(corpus, out, settings=settings)
     watch.wait_for_trap(run)
-    scheduler.kill_all()
+    scheduler.send_signal(fate)
     output = run.finish(1)
-    assert "connection to the Dask scheduler was lost" in output
+    assert message in output
     assert "Traceback" not in output
-    worker.kill_all()
+    scheduler.kill_all(), worker.kill_all()
     watch.take("written")
 
-    watch.scheduler(port), watch.worker(port)
+    on_cluster(watch, port)
     watch.run(corpus, out, settings=settings).finish()
     assert checkpoint_steps(watch.take("written"), "lsa")[0] == 3
     assert contents(current(out)) == undisturbed("lsa,dtm")
+
+
+@pytest.mark.slow
+def test_a_worker_whose_storage_hangs_is_reported_at_the_start(watch, corpus, tmp_path):
+    *_, settings = on_cluster(watch, free_port())
+    watch.trap(r"\.probe-\w+/[0-9a-f]{32}$", "pause")
+    output = watch.run(corpus, tmp_path / "out", settings=settings).finish(1)
+    assert "a worker's storage, seems to hang" in output
+    assert "Traceback" not in output
 
 
 @pytest.mark.parametrize(
