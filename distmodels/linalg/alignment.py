@@ -43,8 +43,8 @@ def match_signs(new: np.ndarray, old: np.ndarray, here: np.ndarray, there: np.nd
     new *= np.where(agreement < 0, -1, 1).astype(new.dtype)
 
 
-def inherit_ids(similarity: np.ndarray, old_ids: np.ndarray, threshold: float, first_free_id: int) -> np.ndarray:
-    """An id for each row: that of the column matched to it, if at least `threshold` alike, or else a new one."""
+def match_rows(similarity: np.ndarray, threshold: float) -> np.ndarray:
+    """For each row a column of its own that is at least `threshold` alike, or -1."""
     rows = np.flatnonzero(similarity.max(axis=1) >= threshold)
     columns = similarity[rows].argmax(axis=1)
     if len(set(columns.tolist())) < len(columns):  # rare, and the import takes longer than a warm start's step
@@ -52,7 +52,6 @@ def inherit_ids(similarity: np.ndarray, old_ids: np.ndarray, threshold: float, f
 
         rows, columns = linear_sum_assignment(np.where(similarity >= threshold, similarity, 0), maximize=True)
     is_alike = similarity[rows, columns] >= threshold
-    ids = np.full(len(similarity), -1, np.int32)
-    ids[rows[is_alike]] = old_ids[columns[is_alike]]
-    ids[ids < 0] = first_free_id + np.arange((ids < 0).sum())
-    return ids
+    matches = np.full(len(similarity), -1)
+    matches[rows[is_alike]] = columns[is_alike]
+    return matches

@@ -40,6 +40,9 @@ class Training(Generic[SettingsType]):
         """The model that this one builds on, for tasks."""
         return Call(load_model, self.version.folder, self.settings.builds_on())
 
+    def term_ids(self, positions: np.ndarray) -> np.ndarray:
+        return self.version.vocabulary.term_ids[positions]
+
     def shared_terms(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of `positions` the previous model has too, in order, and its rows for them."""
         return self.version.vocabulary.take(positions).shared_with(self.previous.own_vocabulary)

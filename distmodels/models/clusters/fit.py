@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from distmodels.cluster.graph import Call, tree_reduce
 from distmodels.cluster.kmeans import kmeans
 from distmodels.errors import UserError
-from distmodels.linalg.alignment import inherit_ids, unit_rows
+from distmodels.linalg.alignment import match_rows, unit_rows
 from distmodels.matrices.documents import Documents
 from distmodels.matrices.shards import Shard
 from distmodels.models.base import Model, highest
@@ -16,12 +16,12 @@ from distmodels.models.clusters.infer import assign, document_vectors
 from distmodels.models.clusters.seeding import starting_centres
 from distmodels.models.clusters.settings import ClustersSettings
 from distmodels.models.groups import add_tallies, counts_by_group, telling_scores
+from distmodels.models.identity import PROFILE_TERMS, lasting_ids
 from distmodels.models.training import Fitted, Training
 from distmodels.storage.arrays import ArrayFile, Arrays, load_arrays, save_arrays
 from distmodels.storage.location import Location
 
 _SAMPLE_SIZE = 20_000
-_PROFILE_TERMS = 100
 _SAME_CLUSTER = 0.5  # the cosine between two versions' term profiles
 
 
@@ -71,10 +71,10 @@ def _tally(file: Location, dtm_file: Location, centres: np.ndarray, n_terms: int
 def _profiles(parts: list[tuple[Any, ...]]) -> tuple[Arrays, float]:
     doc_counts, sizes, squares = add_tallies(parts)
     totals = doc_counts.sum(axis=0)
-    top_rows, top_scores = (np.zeros((len(sizes), _PROFILE_TERMS), kind) for kind in (np.int32, np.float32))
+    top_rows, top_scores = (np.zeros((len(sizes), PROFILE_TERMS), kind) for kind in (np.int32, np.float32))
     for number in range(len(sizes)):
         scores = telling_scores(doc_counts[[number]].toarray()[0], totals, 1)
-        top = highest(scores, _PROFILE_TERMS)
+        top = highest(scores, PROFILE_TERMS)
         top_rows[number, : len(top)], top_scores[number, : len(top)] = top, scores[top]
     return {"sizes": sizes, "top_rows": top_rows, "top_scores": top_scores}, squares
 
@@ -85,14 +85,16 @@ def _profile_matrix(state: Any) -> Any:
     return sp.csr_array((scores.ravel(), rows.ravel(), bounds), (len(rows), len(state["positions"])), copy=True)
 
 
-def _lasting_ids(training: Training[ClustersSettings], state: Arrays) -> np.ndarray:
+def _lasting_ids(training: Training[ClustersSettings], state: Arrays) -> Arrays:
     """Matched on telling terms, which outlast both the documents and the base model."""
-    if training.previous is None:
-        return np.arange(len(state["sizes"]), dtype=np.int32) + training.first_free_id
-    earlier = training.previous.state
-    here, there = training.shared_terms(state["positions"])
-    cosines = (_profile_matrix(state)[:, here] @ _profile_matrix(earlier)[:, there].T).toarray()
-    return inherit_ids(cosines, earlier["ids"], _SAME_CLUSTER, training.first_free_id)
+    matches, earlier = np.full(len(state["sizes"]), -1), {}
+    if training.previous is not None:
+        earlier = training.previous.state
+        here, there = training.shared_terms(state["positions"])
+        cosines = (_profile_matrix(state)[:, here] @ _profile_matrix(earlier)[:, there].T).toarray()
+        matches = match_rows(cosines, _SAME_CLUSTER)
+    top_terms = training.term_ids(state["positions"][state["top_rows"]])
+    return lasting_ids(top_terms, state["top_scores"], matches, earlier, training.first_free_id)
 
 
 def fit(training: Training[ClustersSettings]) -> Fitted:
@@ -117,7 +119,7 @@ def fit(training: Training[ClustersSettings]) -> Fitted:
     # dask-ml leaves a cluster that lost all its documents at the origin, where it would catch stray new ones.
     by_size = np.argsort(-by_cluster["sizes"], kind="stable")[: np.count_nonzero(by_cluster["sizes"])]
     state = {name: array[by_size] for name, array in by_cluster.items()}
-    state["ids"] = _lasting_ids(training, state | {"positions": dtm.positions})
+    state |= _lasting_ids(training, state | {"positions": dtm.positions})
     state = {name: array[np.argsort(state["ids"])] for name, array in state.items()}
 
     k = len(by_size)

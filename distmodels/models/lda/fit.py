@@ -9,8 +9,9 @@ from distmodels.cluster.graph import Call, Handle, tree_reduce
 from distmodels.cluster.iterate import iterate
 from distmodels.errors import UserError
 from distmodels.kernels.lanes import aligned_zeros, padded
-from distmodels.linalg.alignment import inherit_ids
+from distmodels.linalg.alignment import match_rows
 from distmodels.matrices.weighted import corpus_weights
+from distmodels.models.identity import PROFILE_TERMS, lasting_ids
 from distmodels.models.lda.blocks import Blocks, shuffle_into_blocks
 from distmodels.models.lda.opening import OPENING_CELLS, first_horizon, open_cold, open_warm
 from distmodels.models.lda.plan import Plan, make_plan
@@ -132,22 +133,31 @@ def _train(
     return arrays, [*losses, loss]
 
 
-def _labelled(arrays: Arrays, old: Arrays | None, first_free_id: int) -> Arrays:
+def _is_idle(topics: Arrays) -> np.ndarray:
+    return topics["totals"] < _IDLE * topics["totals"].mean()
+
+
+def _labelled(training: Training[LdaSettings], arrays: Arrays, old: Arrays | None) -> Arrays:
     """With ids. A topic that goes on keeps its id and, if there is room, its column; others go largest first."""
-    n_topics = len(arrays["totals"])
+    vectors, n_topics = arrays["vectors"], len(arrays["totals"])
     order = np.argsort(-arrays["totals"], kind="stable")
-    ids = (first_free_id + np.arange(n_topics)).astype(np.int32)
+    # A topic that the corpus has no use for drifts, and must not be reported as new every night.
+    is_idle = _is_idle(arrays)
+    matches, earlier, old_columns = np.full(n_topics, -1), {}, {}
     if old is not None:
-        similarity = np.sqrt(arrays["vectors"][old["here"]]).T @ np.sqrt(old["vectors"][old["there"]])
-        # A topic that the corpus has no use for drifts, and must not be reported as new every night.
-        is_idle = [totals < _IDLE * totals.mean() for totals in (arrays["totals"], old["totals"])]
-        similarity[np.ix_(*is_idle)] = similarity[np.ix_(*is_idle)].clip(_SAME_TOPIC + 0.01)
-        ids = inherit_ids(similarity[order], old["ids"], _SAME_TOPIC, max(first_free_id, int(old["ids"].max()) + 1))
+        similarity = np.sqrt(vectors[old["here"]]).T @ np.sqrt(old["vectors"][old["there"]])
+        both_idle = np.ix_(is_idle, _is_idle(old))
+        similarity[both_idle] = similarity[both_idle].clip(_SAME_TOPIC + 0.01)
+        matches, earlier = match_rows(similarity[order], _SAME_TOPIC), training.previous.state
         old_columns = {label: column for column, label in enumerate(old["ids"][:n_topics].tolist())}
-        columns = np.array([old_columns.get(label, -1) for label in ids.tolist()])
-        columns[columns < 0] = np.setdiff1d(np.arange(n_topics), columns)
-        order, ids = order[np.argsort(columns)], ids[np.argsort(columns)]
-    return {name: array.take(order, axis=-1) for name, array in arrays.items()} | {"ids": ids}
+    top = top_rows(vectors, PROFILE_TERMS)[order]
+    profiles = training.term_ids(training.corpus.dtm.positions[top]), vectors[top, order[:, None]]
+    labels = lasting_ids(*profiles, matches, earlier, training.first_free_id, may_drift=is_idle[order])
+    columns = np.array([old_columns.get(label, -1) for label in labels["ids"].tolist()])
+    columns[columns < 0] = np.setdiff1d(np.arange(n_topics), columns)
+    placed = np.argsort(columns)
+    in_place = {name: array.take(order[placed], axis=-1) for name, array in arrays.items()}
+    return in_place | {name: array[placed] for name, array in labels.items()}
 
 
 def _previous_topics(training: Training[LdaSettings]) -> Arrays | None:
@@ -204,4 +214,4 @@ def fit(training: Training[LdaSettings]) -> Fitted:
         "tasks": plan.n_tasks,
         "notes": notes,
     }
-    return Fitted(weights | _labelled(arrays, old, training.first_free_id) | {"positions": dtm.positions}, info)
+    return Fitted(weights | _labelled(training, arrays, old) | {"positions": dtm.positions}, info)
