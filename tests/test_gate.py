@@ -102,6 +102,31 @@ def test_a_held_run_exits_3_until_its_command_accepts_it(train, command, tmp_pat
     assert train(GOOD[:800], label_column=None).version == listed[1]["version"]
 
 
+def held_version(train, table, reason=None, **options):
+    with pytest.raises(distmodels.HeldBackError, match=reason) as caught:
+        train(table, **options)
+    return caught.value.version
+
+
+def test_an_accepted_version_stays_accepted_and_is_what_others_are_judged_by(train):
+    out = train(GOOD).out.url
+    smaller, larger = held_version(train, GOOD[:790]), held_version(train, GOOD[:800])
+    distmodels.rollback(out, smaller)
+    assert train(GOOD[:800]).version > larger
+    assert [row["status"] for row in distmodels.versions(out)] == ["earlier", "earlier", "held", "current"]
+    assert distmodels.rollback(out) == smaller
+    distmodels.rollback(out, larger)
+    assert distmodels.rollback(out) == smaller
+
+
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 100)], ids=["missing", "cut short"])
+def test_without_its_sample_the_gate_holds_a_version_until_it_is_accepted(train, tmp_path, damage):
+    train(GOOD)
+    damage(next(tmp_path.glob("out/ledger/held-out-*")))
+    distmodels.rollback(tmp_path / "out", held_version(train, GOOD[:1500], "lsa cannot be compared"))
+    assert "lsa" in train(GOOD).manifest["gate"]
+
+
 def test_a_relaxed_gate_judges_afresh(train):
     train(GOOD)
     with pytest.raises(distmodels.HeldBackError):

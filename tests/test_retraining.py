@@ -108,6 +108,20 @@ def test_group_ids_of_a_rolled_back_version_are_not_given_out_again(train, corpu
     assert second and third and not second & third
 
 
+@pytest.mark.parametrize("name", ["lda", "clusters"])
+def test_a_theme_that_takes_over_night_by_night_gets_a_new_id(tmp_path, name):
+    texts, seen = planted(n_docs=1000)["text"].to_pylist(), []
+    chances = np.random.default_rng(0).random((len(texts), 40))
+    for share in np.linspace(0, 1, 6):
+        shifted = [
+            " ".join(word.replace("t0w", "t9w") if chance < share else word for word, chance in zip(*pair, strict=True))
+            for pair in zip(map(str.split, texts), chances, strict=True)
+        ]
+        run = distmodels.train(shifted, tmp_path, SETTINGS, models=name)
+        seen.append(set(run[name].state["ids"].tolist()))
+    assert seen[1] == seen[0] and seen[-1] - seen[0] == {4} and len(seen[-1] & seen[0]) == 3
+
+
 def test_matrices_after_changes_equal_a_full_rebuild(train, corpus, tmp_path):
     train("dtm,cooccurrence")
     grow(corpus)

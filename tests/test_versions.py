@@ -45,6 +45,28 @@ def test_rollback_steps_back_and_the_same_run_does_not_undo_it(night, out):
     assert distmodels.open(out, night(3)).manifest["parent"] == first
 
 
+def test_a_rolled_back_version_stays_rejected_after_later_nights(night, out):
+    first, second, third = map(night, range(3))
+    distmodels.rollback(out)
+    fourth, fifth = night(3), night(4)
+    assert listed(out)[third] == "rolled back"
+    distmodels.rollback(out)
+    shutil.rmtree(out / "versions" / second)
+    assert distmodels.rollback(out) == first
+    assert distmodels.rollback(out, third) == third
+    assert listed(out) == {first: "earlier", third: "current", fourth: "rolled back", fifth: "rolled back"}
+
+
+def test_a_run_clears_its_own_leftovers_and_no_other_files(night, out):
+    night(0)
+    mine = [out / name for name in ("ledger/held-out-notes.txt", "cache/pieces/notes.txt")]
+    half_written = [out / folder / ".file.0123abcd.tmp" for folder in ("", "ledger", "cache/pieces")]
+    for path in mine + half_written:
+        path.write_text("text")
+    night(1)
+    assert [path for path in mine + half_written if path.exists()] == mine
+
+
 def test_rollback_refuses_a_version_that_is_unknown_or_incomplete(night, out):
     first, second = night(0), night(1)
     with pytest.raises(distmodels.UserError, match=f"It has: {first}, {second}"):
@@ -112,6 +134,13 @@ def test_a_damaged_published_file_is_named(night, out, name):
     path = out / "versions" / night(0) / name
     path.write_bytes(path.read_bytes()[:90])
     with pytest.raises(distmodels.UserError, match=f"{name} is missing or damaged"):
+        distmodels.open(out)["lsa"].most_similar("t0w0")
+
+
+def test_a_corrupt_page_is_named(night, out):
+    path = out / "versions" / night(0) / "lsa/words.parquet"
+    path.write_bytes(b"PAR1" + b"\xff" * 3000 + path.read_bytes()[3004:])
+    with pytest.raises(distmodels.UserError, match=r"words\.parquet is missing or damaged"):
         distmodels.open(out)["lsa"].most_similar("t0w0")
 
 

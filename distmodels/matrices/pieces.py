@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from distmodels.errors import BadFileError, UserError
-from distmodels.matrices.tokenizing import Job, piece_name, tokenize_jobs
+from distmodels.matrices.tokenizing import PIECE_NAME, Job, piece_name, tokenize_jobs
 from distmodels.storage import conditions
 from distmodels.storage.bundles import Bundle, bundled, members_of
 from distmodels.storage.cache import digest, read_record, write_record
@@ -265,7 +265,7 @@ class PieceStore:
         """Delete the pieces of every other file and tokenizer."""
         self._index = {key: self._index[key] for key in map(self._key, self._units(files)) if key in self._index}
         self._save_index()
-        names = {"index.json"}.union(*(self._names(key, record) for key, record in self._index.items()))
+        names = set().union(*(self._names(key, record) for key, record in self._index.items()))
         for child in self._folder.children():
-            if child.name not in names:
+            if child.is_unfinished or (PIECE_NAME.fullmatch(child.name) and child.name not in names):
                 child.remove()

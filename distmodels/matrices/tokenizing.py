@@ -1,5 +1,6 @@
 """A worker's part in reading the corpus: from spans of input files to pieces in the cache."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from distmodels.storage.reading import Chunk, Span, days_valid, read_chunks
 from distmodels.text.analyzer import Analyzer
 
 Job = tuple[str, InputFile, Columns, Span]  # with the key that the file's pieces go under
+PIECE_NAME = re.compile(r"[0-9a-f]+-\d+\.arrays")
 
 
 def piece_name(key: str, first_row: int) -> str:

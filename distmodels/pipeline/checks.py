@@ -10,7 +10,6 @@ from distmodels.matrices.corpus import CorpusMatrices
 from distmodels.pipeline import gate, sample
 from distmodels.pipeline.changes import write_changes
 from distmodels.storage.output import Output
-from distmodels.storage.tables import read_table
 
 
 def _compare(output: Output, new: gate.Candidate, old: gate.Candidate, limits: GateSettings) -> dict[str, Any]:
@@ -20,8 +19,8 @@ def _compare(output: Output, new: gate.Candidate, old: gate.Candidate, limits: G
     with ThreadPoolExecutor(1) as pool:
         changes, findings = pool.submit(write_changes, new.models, old.models, retrained), {}
         if limits.enabled:
-            earlier = output.held_out_sample(old.models.folder.name)
-            held, scores = gate.judge(new, old, read_table(earlier) if earlier.exists() else None, limits)
+            earlier = sample.stored(output, old.models.folder.name)
+            held, scores = gate.judge(new, old, earlier.documents if earlier else None, limits)
             findings = {"held": held, "gate": scores}
         return findings | {"changes": changes.result()}
 

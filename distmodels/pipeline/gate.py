@@ -70,7 +70,10 @@ def judge(
     reasons, scores = list(_losses(new, old, limits)), {}
     for name, described in new.manifest["models"].items():
         is_alike = old.manifest["models"].get(name, {}).get("recipe") == described["recipe"]
-        if sample is None or not is_alike or described["start"] == "carried" or not is_scored(new.models[name]):
+        if not is_alike or described["start"] == "carried" or not is_scored(new.models[name]):
+            continue
+        if sample is None:
+            reasons.append(f"{name} cannot be compared, as the held-out sample in ledger/ is missing or damaged")
             continue
         reasons += _labels_became_noise(new.models[name], old.models[name], limits)
         if not (paired := paired_scores(new.models[name], old.models[name], sample)):

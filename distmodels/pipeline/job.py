@@ -35,6 +35,11 @@ from distmodels.text.analyzer import Analyzer
 _SHARE_WORTH_REFINING = 0.06
 
 
+def _above_ids(model: Any) -> int:
+    """The lowest number above a model's topic or cluster ids."""
+    return int(model.state["ids"].max()) + 1 if model and "ids" in model.state else 0
+
+
 class TrainingJob:
     """Each stage leaves its result on the job for the later ones. `version` stays None if nothing has changed."""
 
@@ -45,7 +50,7 @@ class TrainingJob:
         self._cluster, self._cache, self._lock, self._request = cluster, cache, lock, request
         self._current = output.manifest() if output.current() else None
         self._previous = StoredModels(output.folder(self._current["version"])) if self._current else None
-        self._free_ids = ledger.Records(output, "free_ids")
+        self._group_ids = ledger.GroupIds(output)
         self.version: StoredModels | None = None
         self.seconds: dict[str, float] = {}
 
@@ -142,20 +147,20 @@ class TrainingJob:
             if plan and plan.start == "carried" and self._previous:
                 (self._previous.folder / file).copy_to(self._stored.folder / file)
 
-    def _first_free_id(self, name: str, model: Any) -> int:
-        """Above every topic or cluster id that the ledger knows of, and those of `model`."""
-        used = model.state["ids"] if model and "ids" in model.state else ()
-        return max(self._free_ids.read().get(name, 0), int(max(used, default=-1)) + 1)
+    def _training_key(self, name: str) -> str:
+        base = self._config.settings_of(name).builds_on()
+        plans = vars(self._plans[name]), base and vars(self._plans[base])
+        return digest(self._matrices.key, plans, self._current and self._current["version"])
 
     @cached_property
     def _changed_share(self) -> float:
         if self._current is None:
             return 1.0
         share = changed_share(self._inputs, self._current["inputs"])
-        earlier = self._output.held_out_sample(self._current["version"])
-        if share > _SHARE_WORTH_REFINING and earlier.exists():  # a file may have been written again, mostly as it was
+        # A file may have been written again, mostly as it was.
+        if share > _SHARE_WORTH_REFINING and (earlier := sample.stored(self._output, self._current["version"])):
             lengths = self._matrices.statistics["tokens"], self._current["statistics"]["tokens"]
-            by_text = sample.changed_share(self._sketch, sample.stored_sketch(earlier))
+            by_text = sample.changed_share(self._sketch, earlier.sketch)
             return min(share, max(by_text, abs(1 - lengths[1] / lengths[0])))
         return share
 
@@ -166,7 +171,7 @@ class TrainingJob:
     def _train(self, name: str) -> None:
         plan, current = self._plans[name], self._current
         previous = self._previous[name] if self._previous and current and name in current["models"] else None
-        first_free_id = self._first_free_id(name, previous)
+        first_free_id = max(self._group_ids.first_free(name, self._training_key(name)), _above_ids(previous))
 
         def fit(folder: Location) -> dict[str, str]:
             training = Training(
@@ -185,9 +190,7 @@ class TrainingJob:
             )
             return fit_model(training)
 
-        base = self._config.settings_of(name).builds_on()
-        lineage = vars(plan), base and vars(self._plans[base]), current and current["version"]
-        key = digest(self._matrices.key, lineage, first_free_id)
+        key = digest(self._training_key(name), first_free_id)
         was_cached = self._cache.has(f"model.{name}", key)
         self._entries.append(self._cache.build(f"model.{name}", key, fit))
         install_model(self._entries[-1], self._stored.folder / name, verify=was_cached)
@@ -267,7 +270,7 @@ class TrainingJob:
         self._lock.check()
         for name in self._plans:
             if "ids" in self._stored[name].state:
-                self._free_ids.set(name, self._first_free_id(name, self._stored[name]))
+                self._group_ids.take(name, self._training_key(name), _above_ids(self._stored[name]))
         if not (self._stored.folder / MANIFEST).exists():  # this may be a retry
             output.finish_version(self._stored.folder, manifest)
         for entry in self._entries:  # their files may be hard links into the version
@@ -276,6 +279,7 @@ class TrainingJob:
             versions.hold(output, manifest, manifest["held"])
         elif output.current() != manifest["version"]:
             versions.publish(output, manifest["version"])
+        self._group_ids.settle()
         self._cache.sweep(keep_other_kinds=True)
         versions.prune(output, self._config.publish.keep_versions)
         if manifest["held"]:

@@ -7,13 +7,15 @@ With them goes a sketch of the whole corpus, its lowest document hashes, which t
 import json
 import math
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from distmodels.cluster.graph import Call, tree_reduce
 from distmodels.cluster.session import Cluster
+from distmodels.errors import DamagedFileError
 from distmodels.matrices.corpus import CorpusMatrices
 from distmodels.matrices.held_out import held_out_share, is_held_out
 from distmodels.matrices.shards import Shard
@@ -21,7 +23,8 @@ from distmodels.matrices.vocabulary import Vocabulary
 from distmodels.models.bayes.infer import labels_of
 from distmodels.storage.columns import LABEL
 from distmodels.storage.location import Location
-from distmodels.storage.tables import read_metadata, write_table
+from distmodels.storage.output import Output
+from distmodels.storage.tables import read_metadata, read_table, write_table
 from distmodels.text.analyzer import Analyzer
 
 _MOST_DOCS = 400
@@ -85,5 +88,14 @@ def store(location: Location, documents: pa.Table, hashes: list[int]) -> None:
     write_table(location, documents, {_SKETCH_KEY: json.dumps(hashes)})
 
 
-def stored_sketch(location: Location) -> list[int]:
-    return json.loads(read_metadata(location)[_SKETCH_KEY])
+class Stored(NamedTuple):
+    documents: pa.Table
+    sketch: list[int]
+
+
+def stored(output: Output, version: str) -> Stored | None:
+    """None if it is missing or damaged."""
+    location = output.held_out_sample(version)
+    with suppress(DamagedFileError, KeyError, ValueError):
+        return Stored(read_table(location), json.loads(read_metadata(location)[_SKETCH_KEY]))
+    return None

@@ -12,6 +12,7 @@ from distmodels.storage.ledger import Records
 from distmodels.storage.output import Output
 
 _ROLLED_BACK = "it was rolled back"
+_ACCEPTED: dict[str, Any] = {"reasons": [], "keys": [], "gate": None}
 
 
 def held_back(output: Output, version: str, reasons: list[str]) -> HeldBackError:
@@ -38,10 +39,26 @@ def refuse_if_held(output: Output, key: str, gate: dict[str, Any]) -> None:
             raise held_back(output, version, record["reasons"])
 
 
+def _stop_refusing(output: Output, rolled_back_too: bool) -> None:
+    """A verdict was relative to the version that is about to be replaced. It stays on record, and stops no run."""
+    holds, versions, kept = Records(output, "holds"), output.versions(), {}
+    for version, record in holds.read().items():
+        if record["reasons"] == [_ROLLED_BACK] and not rolled_back_too:
+            kept[version] = record
+        elif version in versions:
+            kept[version] = record | {"keys": []}
+    holds.replace(kept)
+
+
 def publish(output: Output, version: str) -> None:
-    """Make a new version current. Earlier holds were relative to the one that it replaces."""
+    """Make a new version current."""
+    _stop_refusing(output, rolled_back_too=True)
     output.point_to(version)
-    Records(output, "holds").clear()
+
+
+def _objections(manifest: dict[str, Any], holds: dict[str, Any]) -> list[str]:
+    """The gate's reasons, unless the version has been accepted or rolled back since."""
+    return holds.get(manifest["version"], {}).get("reasons", manifest["held"])
 
 
 def _readable(output: Output) -> dict[str, dict[str, Any]]:
@@ -58,7 +75,7 @@ def describe(output: Output) -> list[dict[str, Any]]:
     current, holds, pins = output.current(), Records(output, "holds").read(), Records(output, "pins").read()
     described = []
     for version, manifest in _readable(output).items():
-        reasons = [] if version == current else holds.get(version, {}).get("reasons", manifest["held"])
+        reasons = [] if version == current else _objections(manifest, holds)
         status = "rolled back" if reasons == [_ROLLED_BACK] else "held" if reasons else "earlier"
         described.append(
             {
@@ -77,11 +94,9 @@ def describe(output: Output) -> list[dict[str, Any]]:
 
 
 def _before_current(output: Output) -> str:
-    manifest, versions = output.manifest(), _readable(output)
-    if manifest["previous"] in versions:
-        return manifest["previous"]
-    for version in reversed(versions):
-        if version < manifest["version"] and not versions[version]["held"]:
+    manifest, versions, holds = output.manifest(), _readable(output), Records(output, "holds").read()
+    for version in ((output.pointer() or {}).get("replaced"), manifest["previous"], *reversed(versions)):
+        if version in versions and version < manifest["version"] and not _objections(versions[version], holds):
             return version
     raise UserError(f"{output.root} has no version before the current one, {manifest['version']}, to roll back to.")
 
@@ -93,11 +108,12 @@ def roll_back(output: Output, version: str | None) -> str:
         raise UserError(f"Version {target['version']} has lost {missing[0]}. Restore it, or choose another version.")
     holds = Records(output, "holds")
     for later, manifest in _readable(output).items():
-        if later > target["version"] and later not in holds.read():
+        if later > target["version"] and not _objections(manifest, holds.read()):
             hold(output, manifest, [_ROLLED_BACK])
     if target["version"] != output.current():
+        _stop_refusing(output, rolled_back_too=False)
         output.point_to(target["version"])
-    holds.discard(target["version"])
+    holds.set(target["version"], _ACCEPTED)
     return target["version"]
 
 

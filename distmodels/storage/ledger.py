@@ -54,5 +54,29 @@ class Records:
             del records[key]
             self._location.write_json(records)
 
-    def clear(self) -> None:
-        self._location.remove()
+    def replace(self, records: dict[str, Any]) -> None:
+        if records:
+            self._location.write_json(records)
+        else:
+            self._location.remove()
+
+
+class GroupIds:
+    """The topic and cluster ids given out so far, by model. Changing them needs the lock.
+
+    They are taken before their version is finished. If the run then dies, the same training gets the same ones again.
+    """
+
+    def __init__(self, output: Output) -> None:
+        self._free, self._taken = Records(output, "free_ids"), Records(output, "unpublished_ids")
+
+    def first_free(self, model: str, training_key: str) -> int:
+        taken = self._taken.read().get(model)
+        return taken["first"] if taken and taken["key"] == training_key else self._free.read().get(model, 0)
+
+    def take(self, model: str, training_key: str, above: int) -> None:
+        self._taken.set(model, {"key": training_key, "first": self.first_free(model, training_key)})
+        self._free.set(model, max(above, self._free.read().get(model, 0)))
+
+    def settle(self) -> None:
+        self._taken.replace({})

@@ -67,6 +67,11 @@ class Location:
     def is_local(self) -> bool:
         return "://" not in self.url
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it is named like a file that some process is, or was, `writing`."""
+        return bool(_TEMPORARY.fullmatch(self.name))
+
     def is_within(self, folder: "Location") -> bool:
         return f"{self.url}/".startswith(f"{folder.url.rstrip('/')}/")
 

@@ -15,8 +15,8 @@ from distmodels.storage.published import read_json
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _UNFINISHED, _REMOVING, _SEEN = "unfinished.json", "removing.json", "seen.json"
-_SAMPLE = "held-out-"
 _VERSION_NAME = re.compile(r"\d{8}-\d{6}-\d{3}")
+_SAMPLE_NAME = re.compile(rf"held-out-{_VERSION_NAME.pattern}\.parquet")
 _HARMLESS = {".DS_Store", ".gitkeep", ".gitignore", "lost+found", "Thumbs.db"}
 
 
@@ -101,7 +101,7 @@ class Output:
         (self.ledger / _SEEN).write_json({version: seen})
 
     def held_out_sample(self, version: str) -> Location:
-        return self.ledger / f"{_SAMPLE}{version}.parquet"
+        return self.ledger / f"held-out-{version}.parquet"
 
     def begin_version(self) -> Location:
         """A folder for a new version, whose name sorts last even if the clock has been set back. Needs the lock."""
@@ -131,8 +131,12 @@ class Output:
             self._finish_removal(**(self.ledger / _REMOVING).read_json())
         wanted = set(map(self.held_out_sample, self.versions()))  # a version may have been deleted by hand
         for file in self.ledger.children():
-            if file.name.startswith(_SAMPLE) and file not in wanted:
+            if _SAMPLE_NAME.fullmatch(file.name) and file not in wanted:
                 file.remove()
+        for folder in (self.root, self.ledger):
+            for file in folder.children():
+                if file.is_unfinished:
+                    file.remove()
 
     def finish_version(self, folder: Location, manifest: dict[str, Any]) -> None:
         folder.remove_unfinished()

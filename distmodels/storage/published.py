@@ -14,7 +14,10 @@ def opened(location: Location) -> Iterator[IO[bytes]]:
     try:
         with location.open() as file:
             yield file
-    except (FileNotFoundError, EOFError, ValueError) as error:
+    except (OSError, EOFError, ValueError) as error:
+        is_corrupt_page = type(error) is OSError and error.errno is None  # as Arrow reports one
+        if isinstance(error, OSError) and not isinstance(error, FileNotFoundError) and not is_corrupt_page:
+            raise
         raise DamagedFileError(
             f"{location} is missing or damaged ({error}). Restore it, name another version to `distmodels rollback`, "
             "or delete the output's current.json so that the next run trains from nothing."

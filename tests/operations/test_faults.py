@@ -112,6 +112,13 @@ def test_a_fault_while_publishing_leaves_the_old_version_whole(watch, corpus, pu
     assert {name for name in contents(after.folder.url) if not name.startswith("changes/")} == files.keys()
 
 
+def test_a_run_killed_while_publishing_gives_its_topics_the_same_ids(watch, corpus, tmp_path, undisturbed):
+    watch.trap(r"manifest\.json$", "kill")
+    watch.run(corpus, tmp_path / "out", MAIN_MODELS).finish(-9)
+    watch.run(corpus, tmp_path / "out", MAIN_MODELS).finish()
+    assert contents(current(tmp_path / "out")) == undisturbed(MAIN_MODELS)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("spare_bytes", [0, 300_000])
 def test_a_disk_that_is_really_full(watch, corpus, published, tmp_path, spare_bytes):
