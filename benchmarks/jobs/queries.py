@@ -27,10 +27,11 @@ def _command(*args, **options) -> Measurement:
 
 def _report(out):
     import distmodels
+    from distmodels.models.stored import StoredModels
     from distmodels.report.page import render_report
 
     run = distmodels.open(out)
-    return {"megabytes": len(render_report(run.folder, run.manifest).encode()) / 1e6}
+    return {"megabytes": len(render_report(StoredModels(run.folder), run.manifest).encode()) / 1e6}
 
 
 def _as_gensim(binary, target):

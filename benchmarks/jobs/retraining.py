@@ -50,9 +50,7 @@ def _compare(bench, title, corpus, out, train, n_pairs):
     pairs.sort(key=lambda pair: pair[0])
     share, seconds, stages = pairs[n_pairs // 2]
     shares = [pair[0] for pair in pairs]
-    in_stages = [np.divide(*(sum(side.values()) - side["documents"] for side in pair[2])) for pair in pairs]
-    figures = {"share": share, "shares": shares, "share_of_stages": np.median(in_stages)}
-    bench.note(f"{title}, {train.__name__}", **figures, without_documents=seconds, stages=stages)
+    bench.note(f"{title}, {train.__name__}", share=share, shares=shares, without_documents=seconds, stages=stages)
     return folders
 
 

@@ -260,7 +260,7 @@ class TrainingJob:
     def _write_report(self) -> None:
         from distmodels.report.page import write_report
 
-        write_report(self._stored.folder, self._manifest())
+        write_report(self._stored, self._manifest())
 
     def _publish(self) -> None:
         output, manifest = self._output, self._manifest()

@@ -13,7 +13,6 @@ from distmodels.models.stored import StoredModels
 from distmodels.report import sections
 from distmodels.report.summary import corpus_lines
 from distmodels.report.topics import topic_section
-from distmodels.storage.location import Location
 
 REPORT = "report.html"
 
@@ -53,8 +52,7 @@ def _environment() -> Environment:
     return environment
 
 
-def render_report(folder: Location, manifest: dict[str, Any]) -> str:
-    stored = StoredModels(folder)
+def render_report(stored: StoredModels, manifest: dict[str, Any]) -> str:
     models: dict[str, Any] = {name: stored[name] for name in manifest["models"]}
     with ThreadPoolExecutor(1) as pool:  # the topics' excerpts mostly wait for the corpus to be read
         topics = pool.submit(topic_section, models["lda"], manifest) if "lda" in models else None
@@ -81,6 +79,6 @@ def render_report(folder: Location, manifest: dict[str, Any]) -> str:
     )
 
 
-def write_report(folder: Location, manifest: dict[str, Any]) -> None:
-    """`folder` holds the whole version, though perhaps not yet its manifest."""
-    (folder / REPORT).write_bytes(render_report(folder, manifest).encode())
+def write_report(stored: StoredModels, manifest: dict[str, Any]) -> None:
+    """`stored` is the whole version, though its folder may not have the manifest yet."""
+    (stored.folder / REPORT).write_bytes(render_report(stored, manifest).encode())

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import distmodels
+from distmodels.models.stored import StoredModels
 from distmodels.report.page import render_report
 from tests.corpora import TINY, planted, write_corpus
 from tests.questions.conftest import HOSTILE, SECRET, SMALL
@@ -37,7 +38,7 @@ def opened(browser, tmp_path):
     @contextmanager
     def open_report(run, **more):
         file, requests, errors = tmp_path / "report.html", [], []
-        file.write_text(render_report(run.folder, run.manifest | more), "utf-8")
+        file.write_text(render_report(StoredModels(run.folder), run.manifest | more), "utf-8")
         with browser.new_context(offline=True) as context:
             context.set_default_timeout(300_000)
             page = context.new_page()
@@ -135,12 +136,12 @@ def test_corpus_text_stays_text_in_every_section(hostile, opened):
 
 
 def test_excerpts_are_redacted_and_can_be_turned_off(hostile):
-    html = render_report(hostile.folder, hostile.manifest)
+    html = render_report(StoredModels(hostile.folder), hostile.manifest)
     documents = [document for topic in data_in(html)["topics"]["topics"] for document in topic["documents"]]
     assert len(documents) == 12 and all(document["excerpt"] for document in documents)
     assert "rarity" in html and SECRET not in html  # a word too rare to be a term can only come from an excerpt
     config = hostile.manifest["config"] | {"report": {"excerpts": False}}
-    assert "rarity" not in render_report(hostile.folder, hostile.manifest | {"config": config})
+    assert "rarity" not in render_report(StoredModels(hostile.folder), hostile.manifest | {"config": config})
 
 
 def test_the_smallest_models_have_a_page(tmp_path, opened):
