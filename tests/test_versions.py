@@ -144,6 +144,21 @@ def test_a_corrupt_page_is_named(night, out):
         distmodels.open(out)["lsa"].most_similar("t0w0")
 
 
+@pytest.mark.parametrize("name", ["terms.parquet", "holds.json", "pins.json", "free_ids.json"])
+def test_a_damaged_ledger_is_named(night, out, name):
+    night(0)
+    (out / "ledger" / name).write_text("{")
+    with pytest.raises(distmodels.UserError, match=f"{name} is damaged.*Restore it"):
+        night(1)
+
+
+def test_damaged_notes_of_earlier_runs_stop_no_run(night, out):
+    first = night(0)
+    for name in ("seen", "unfinished", "removing"):
+        (out / f"ledger/{name}.json").write_text("{")
+    assert [first, night(1)] == list(listed(out))
+
+
 def test_old_versions_that_were_damaged_or_deleted_stop_no_run(night, out):
     damaged, deleted, _ = map(night, range(3))
     (out / "versions" / damaged / "manifest.json").write_text("{")

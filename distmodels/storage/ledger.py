@@ -6,9 +6,16 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_128_digest
 
-from distmodels.errors import UserError
+from distmodels.errors import DamagedFileError, UserError
+from distmodels.storage.location import Location
 from distmodels.storage.output import Output
 from distmodels.storage.tables import read_table, write_table
+
+
+def _lost(location: Location, fate: str) -> UserError:
+    return UserError(
+        f"{location} {fate}, so ids could be reused or a decision forgotten. Restore it, or use a new folder."
+    )
 
 
 def term_ids(output: Output, terms: pa.Array) -> np.ndarray:
@@ -22,9 +29,12 @@ def term_ids(output: Output, terms: pa.Array) -> np.ndarray:
     hashes = pa.array(list(map(xxh3_128_digest, terms.cast(pa.large_binary()).to_pylist())), pa.binary(16))
     known = hashes[:0]
     if location.exists():
-        known = read_table(location)["xxh3_128"].combine_chunks()
+        try:
+            known = read_table(location)["xxh3_128"].combine_chunks()
+        except DamagedFileError as error:
+            raise _lost(location, "is damaged") from error
     elif output.versions():
-        raise UserError(f"{location} is missing, so term ids could be reused. Restore it, or use a new folder.")
+        raise _lost(location, "is missing")
     ids = pc.index_in(hashes, value_set=known).fill_null(-1).to_numpy().astype(np.int32)
     is_new = ids < 0
     if is_new.any():
@@ -45,6 +55,8 @@ class Records:
             return self._location.read_json()
         except FileNotFoundError:
             return {}
+        except ValueError as error:
+            raise _lost(self._location, "is damaged") from error
 
     def set(self, key: str, value: Any) -> None:
         self._location.write_json(self.read() | {key: value})

@@ -92,10 +92,15 @@ class Output:
             )
         return manifest
 
+    def _note(self, name: str) -> Any:
+        """None if it is missing or damaged: without one of these, work is repeated or some files stay behind."""
+        with suppress(FileNotFoundError, ValueError):
+            return (self.ledger / name).read_json()
+        return None
+
     def seen_since(self, version: str) -> dict[str, Any]:
         """The `request`, `corpus` and `inputs` of the last run that found this version's text moved or touched."""
-        seen = self.ledger / _SEEN
-        return seen.read_json().get(version, {}) if seen.exists() else {}
+        return (self._note(_SEEN) or {}).get(version, {})
 
     def note_seen(self, version: str, seen: dict[str, Any]) -> None:
         (self.ledger / _SEEN).write_json({version: seen})
@@ -117,18 +122,17 @@ class Output:
 
     def abandon(self) -> None:
         """Remove the version that was begun, unless it was finished. The note of it stays: a task may write on."""
-        if (self.ledger / _UNFINISHED).exists():
-            version = (self.ledger / _UNFINISHED).read_json()
-            if _VERSION_NAME.fullmatch(version) and not (self.folder(version) / MANIFEST).exists():
-                self.folder(version).remove()
-                self.held_out_sample(version).remove()
+        version = self._note(_UNFINISHED) or ""
+        if _VERSION_NAME.fullmatch(version) and not (self.folder(version) / MANIFEST).exists():
+            self.folder(version).remove()
+            self.held_out_sample(version).remove()
 
     def clear_leftovers(self) -> None:
         """Finish what a killed run or prune left half done. Needs the lock."""
         self.abandon()
         (self.ledger / _UNFINISHED).remove()
-        if (self.ledger / _REMOVING).exists():
-            self._finish_removal(**(self.ledger / _REMOVING).read_json())
+        if removal := self._note(_REMOVING):
+            self._finish_removal(**removal)
         wanted = set(map(self.held_out_sample, self.versions()))  # a version may have been deleted by hand
         for file in self.ledger.children():
             if _SAMPLE_NAME.fullmatch(file.name) and file not in wanted:
