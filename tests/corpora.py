@@ -1,8 +1,13 @@
 """Small corpora with known structure."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
+
+from distmodels.storage.formats.parquet import ParquetReader
 
 # Settings under which a handful of sentences keep every word.
 TINY = {"vocabulary.min_count": 1, "dtm.max_df": 1.0, "dtm.stop_words": []}
@@ -30,6 +35,21 @@ def write_corpus(folder, table, n_files=1, name="part", **options):
         part = table.slice(bounds[number], bounds[number + 1] - bounds[number])
         pq.write_table(part, folder / f"{name}-{number:03d}.parquet", **options)
     return folder
+
+
+@contextmanager
+def unreadable(name):
+    """A passing fault of the disk, which leaves the file's size and times as they are."""
+    describe = ParquetReader.describe
+
+    def failing(reader):
+        if reader.file.name == name:
+            raise OSError(5, "Input/output error")
+        return describe(reader)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ParquetReader, "describe", failing)
+        yield
 
 
 def stored_documents(root, model):

@@ -16,7 +16,7 @@ from distmodels.errors import UserError
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
 from distmodels.storage.tables import VERSION_KEY, parquet_files, read_table
-from tests.corpora import planted, stored_documents, vectors_of, write_corpus
+from tests.corpora import planted, stored_documents, unreadable, vectors_of, write_corpus
 
 SMALL = {"models": ["lsa", "dtm"], "lsa.dim": 6, "report.enabled": False, "input.piece_bytes": 30_000}
 NEW = planted(300, seed=1, first_id=1000).drop_columns("label")
@@ -167,6 +167,40 @@ def test_the_training_settings_that_still_make_sense_are_inherited(tmp_path):
     ):
         distmodels.apply(run.out, source, tmp_path / f"dest{number}")
         assert_mirrors(tmp_path / f"dest{number}", pa.table({"id": [name], "text": ["t0w1 t0w2"]}), run)
+
+
+def test_another_kind_of_file_does_not_change_how_the_first_is_read(tmp_path):
+    corpus, dest = tmp_path / "corpus", tmp_path / "dest"
+    corpus.mkdir()
+    rows = [f"{number};{text} café" for number, text in enumerate(planted(60)["text"].to_pylist())]
+    (corpus / "a.csv").write_text("\n".join(["id;text", *rows]), "latin-1")
+    out = distmodels.train(corpus, tmp_path / "out", SMALL, encoding="latin-1", delimiter=";").out
+    distmodels.apply(out, corpus, dest)
+    applied = distmodels.apply(out, write_corpus(corpus, NEW[:10]), dest)
+    assert (applied.n_files_read, applied.n_documents) == (1, 70)
+    (corpus / "b.jsonl").write_text('{"id": "b", "text": "café"}', "latin-1")
+    with pytest.raises(UserError, match=r"input\.encoding, 'latin-1', may not suit b\.jsonl"):
+        distmodels.apply(out, corpus, dest)
+    assert distmodels.apply(out, corpus, dest, encoding="latin-1").n_documents == 71
+
+
+def test_results_of_a_model_that_a_version_lacks_go_and_return(run, out, tmp_path):
+    corpus, dest = write_corpus(tmp_path / "new", NEW), tmp_path / "dest"
+    distmodels.apply(out, corpus, dest)
+    distmodels.train(run.manifest["corpus"], out, SMALL, models="lsa", vocabulary={"min_count": 3}, drop_models=True)
+    assert "Removed the results of dtm, which this version lacks." in distmodels.apply(out, corpus, dest).lines()
+    distmodels.rollback(out)
+    distmodels.apply(out, corpus, dest, models="lsa")
+    assert_mirrors(dest, NEW, run)
+
+
+def test_a_skipped_file_is_tried_again(run, tmp_path):
+    corpus, dest, budget = write_corpus(tmp_path / "new", NEW, 2), tmp_path / "dest", {"max_bad_files": 1}
+    with unreadable("part-001.parquet"):
+        tries = [distmodels.apply(run.out, corpus, dest, input=budget) for _ in range(2)]
+    assert [(applied.is_new, applied.n_documents) for applied in tries] == [(True, 150), (False, 150)]
+    assert distmodels.apply(run.out, corpus, dest, input=budget).is_new
+    assert_mirrors(dest, NEW, run)
 
 
 def test_a_destination_inside_the_corpus_is_not_read(run, tmp_path):

@@ -29,6 +29,7 @@ class Applied:
     ignored_files: tuple[str, ...]
     is_new: bool = False
     replaced_version: str | None = None
+    removed_models: tuple[str, ...] = ()
     n_files_read: int = 0
     n_files_gone: int = 0
     n_documents_written: int = 0
@@ -39,6 +40,7 @@ class Applied:
         done = f"Read {self.n_files_read:,} file(s) and wrote {self.n_documents_written:,} document(s)."
         notes = {
             f"The results of version {self.replaced_version} were replaced.": self.replaced_version,
+            f"Removed the results of {', '.join(self.removed_models)}, which this version lacks.": self.removed_models,
             f"Removed the rows of {self.n_files_gone:,} file(s) that left the corpus.": self.n_files_gone,
             f"{self.n_without_terms:,} of the written documents have no known term.": self.n_without_terms,
             f"Left out {self.n_dropped_ids:,} row(s) with a repeated id.": self.n_dropped_ids,
@@ -75,7 +77,7 @@ def _refuse_another_corpus(dest: Location, request: Request, state: dict[str, An
     if any((known["path"], known["size"], known["stamp"]) not in present for known in state["inputs"]):
         raise UserError(
             f"{dest} holds the results for another corpus, {state['corpus']}, which these would replace. "
-            "Choose another folder, apply to a folder that holds both, or allow it with --fresh."
+            "Choose another folder, move the earlier files beside these (with mv or cp -p), or allow it with --fresh."
         )
 
 
@@ -96,10 +98,12 @@ def apply(
     with Lock(dest) as lock:
         destination = Destination(dest, request.cache, lock)
         earlier = None if request.config.publish.fresh else destination.state()
+        is_up_to_date = False
         if earlier:
             _refuse_another_corpus(dest, request, earlier)
-            request = request.including(earlier["models"])
-            if earlier["request"] == request.key and destination.is_whole(earlier):
+            request = request.including(earlier["models"] + earlier.get("lacking", []))
+            is_up_to_date = earlier["request"] == request.key and destination.is_whole(earlier)
+            if is_up_to_date and not earlier["skipped_files"]:  # a file that was skipped gets another try
                 return _described(dest, request, earlier)
 
         # Dask and numba take longer to import than a run with nothing to do takes in all.
@@ -109,11 +113,14 @@ def apply(
         with Cluster(request.config.cluster, client, progress) as cluster:
             job = ApplyJob(request, destination, earlier, cluster)
             run_stages(job.plan, request.cache, runner, progress, {})
+    if earlier and is_up_to_date and job.state["files"] == earlier["files"]:
+        return _described(dest, request, job.state)
     names_before = {known["path"] for known in earlier["inputs"]} if earlier else set()
     return replace(
         _described(dest, request, job.state),
         is_new=True,
         replaced_version=earlier["version"] if earlier and earlier["version"] != request.version else None,
+        removed_models=tuple(name for name in request.lacking if earlier and name in earlier["models"]),
         n_files_read=job.tokenised.n_files_read,
         n_files_gone=len(names_before - {file.name for file in request.corpus.files}),
         n_documents_written=job.n_written,

@@ -90,6 +90,7 @@ class ApplyJob:
         self.state = {
             "version": request.version,
             "models": list(request.models),
+            "lacking": list(request.lacking),
             "corpus": request.corpus.url,
             "request": request.key,
             "documents": sum(piece.n_docs for piece in self.tokenised.pieces) - self._n_dropped,

@@ -16,11 +16,13 @@ from distmodels.storage.corpus import Corpus, InputFile
 from distmodels.storage.location import Location
 from distmodels.storage.memory import has_columns, open_source
 from distmodels.storage.output import Output
+from distmodels.storage.settings import InputSettings
 
 _SECTIONS = ("input", "cluster", "cache")
 _COLUMNS = ("text_column", "id_column", "carry")
 _POLICIES = ("duplicate_ids", "max_bad_files", "piece_bytes")
 _SPELLING = ("format", "encoding", "delimiter", "quoting")
+_SPELLING_BY_FORMAT = {"parquet": (), "csv": _SPELLING[1:], "tsv": _SPELLING[1:]}  # the others have only an encoding
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Request:
     corpus: Corpus
     config: Config
     cache: Cache
+    lacking: tuple[str, ...] = ()  # the destination had results of these, and this version has no such model
 
     @property
     def version(self) -> str:
@@ -45,7 +48,8 @@ class Request:
     def including(self, names: Iterable[str]) -> "Request":
         """With the models that a destination already holds, which would otherwise fall behind."""
         wanted = {*self.models, *names}
-        return replace(self, models=tuple(name for name in self.trained if name in wanted))
+        models = tuple(name for name in self.trained if name in wanted)
+        return replace(self, models=models, lacking=tuple(sorted(wanted - set(models))))
 
 
 def overrides(file: Mapping[str, Any] | Config, *layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,6 +81,31 @@ def _chosen_models(given: str | Iterable[str] | None, trained: Mapping[str, str]
     return tuple(name for name in trained if name in names)
 
 
+def _keeps_spelling(corpus: Corpus, suffixes: set[str], inherited: InputSettings, plain: InputSettings) -> bool:
+    """Whether the training's encoding and the like hold for a corpus with other kinds of file than its `suffixes`.
+
+    A CSV file's encoding says nothing of a JSON file's, and a Parquet file has no use for one.
+    """
+
+    def differences(file: InputFile) -> list[str]:
+        names = _SPELLING_BY_FORMAT.get(inherited.format_of(file), ("encoding",))
+        differing = [name for name in names if getattr(inherited, name) != getattr(plain, name)]
+        return differing if inherited.format_of(file) == plain.format_of(file) else ["format"]
+
+    known, others = (
+        [file for file in corpus.files if (file.suffix in suffixes) == is_known and differences(file)]
+        for is_known in (True, False)
+    )
+    if known and others:
+        name = differences(others[0])[0]
+        raise UserError(
+            f"{known[0].name} is read as the training files were, but their input.{name}, "
+            f"{getattr(inherited, name)!r}, may not suit {others[0].name}. If it does, set it for this run too. "
+            "Otherwise apply each kind of file to a folder of its own."
+        )
+    return bool(known)
+
+
 def make_request(
     out: Location, source: Any, dest: Location, settings: Mapping[str, Any], version: str | None
 ) -> Request:
@@ -105,6 +134,8 @@ def make_request(
     config, corpus = opened(_POLICIES + (_COLUMNS + _SPELLING if is_path or has_columns(source) else ()))
     suffixes = {InputFile(out, known["path"], 0, "").suffix for known in manifest["inputs"]}
     if is_path and not {file.suffix for file in corpus.files} <= suffixes:
-        config, corpus = opened(_POLICIES + _COLUMNS)  # a CSV file's encoding says nothing of a JSON file's
+        plain = opened(_POLICIES + _COLUMNS)
+        if not _keeps_spelling(corpus, suffixes, config.input, plain[0].input):
+            config, corpus = plain
     cache = Cache(cache_location(dest, config))
     return Request(Output(out).folder(manifest["version"]), trained, models, corpus, config, cache)
