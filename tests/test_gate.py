@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import distmodels
-from tests.corpora import planted, write_corpus
+from tests.corpora import planted, unreadable, write_corpus
 
 SETTINGS = {"report.enabled": False, "lsa.dim": 5, "lda.topics": 4, "swivel.dim": 8, "label_column": "label"}
 GOOD = planted(n_docs=1600)
@@ -125,6 +125,16 @@ def test_without_its_sample_the_gate_holds_a_version_until_it_is_accepted(train,
     damage(next(tmp_path.glob("out/ledger/held-out-*")))
     distmodels.rollback(tmp_path / "out", held_version(train, GOOD[:1500], "lsa cannot be compared"))
     assert "lsa" in train(GOOD).manifest["gate"]
+
+
+def test_a_file_whose_skipping_held_a_version_back_is_tried_again(train, tmp_path):
+    train(GOOD[:1500], input={"max_bad_files": 1})
+    line = write_corpus(tmp_path / "corpus", GOOD, 2), tmp_path / "out", SETTINGS | {"input.max_bad_files": 1}
+    for _ in range(2):
+        with unreadable("part-001.parquet"), pytest.raises(distmodels.HeldBackError, match="documents fell"):
+            distmodels.train(*line, models="lsa")
+    assert len(distmodels.versions(tmp_path / "out")) == 2
+    assert distmodels.train(*line, models="lsa").manifest["statistics"]["documents"] == 1600
 
 
 def test_a_relaxed_gate_judges_afresh(train):

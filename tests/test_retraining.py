@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import distmodels
+from distmodels.pipeline.changes import _moved
 from tests.corpora import neighbour_purity, planted, stored_documents, write_corpus
 
 SETTINGS = {"report.enabled": False, "lsa.dim": 5, "lda.topics": 4, "clusters.k": 4, "gate.enabled": False} | {
@@ -233,6 +235,14 @@ def test_what_changed_is_published(train, corpus):
         rows = [row for row in groups if row["model"] == name]
         assert [(row["id"], row["status"]) for row in rows] == [(number, "kept") for number in sorted(ids)]
         assert sum(row["share"] for row in rows) == pytest.approx(1)
+
+
+def test_a_word_that_turns_right_round_has_moved_by_two(train):
+    model = train("swivel")["swivel"]
+    vectors = model.vectors.copy()
+    vectors[7] *= -1
+    furthest = _moved(model, SimpleNamespace(own_vocabulary=model.own_vocabulary, vectors=vectors)).to_pylist()[0]
+    assert (furthest["term"], furthest["moved"]) == (model.terms[7], pytest.approx(2, abs=0.05))
 
 
 @pytest.mark.slow

@@ -152,6 +152,13 @@ def test_a_damaged_ledger_is_named(night, out, name):
         night(1)
 
 
+def test_topic_ids_are_not_given_out_without_their_ledger(night, out):
+    night(0, models="lda")
+    (out / "ledger/free_ids.json").unlink()
+    with pytest.raises(distmodels.UserError, match=r"free_ids\.json is missing"):
+        night(1, models="lda")
+
+
 def test_damaged_notes_of_earlier_runs_stop_no_run(night, out):
     first = night(0)
     for name in ("seen", "unfinished", "removing"):

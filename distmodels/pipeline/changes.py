@@ -37,7 +37,7 @@ def _moved(new: WordModel, old: Any) -> pa.Table:
     here, there = commonest.shared_with(old.own_vocabulary)
     now, before = unit_rows(new.vectors[here]), unit_rows(old.vectors[there])
     cosines = np.einsum("ij,ij->i", now @ rotation_onto(new.vectors, old.vectors, here, there), before)
-    moved = np.where(now.any(axis=1) | before.any(axis=1), 1 - cosines, 0).clip(0, 1)
+    moved = np.where(now.any(axis=1) | before.any(axis=1), 1 - cosines, 0).clip(0, 2)
     order = np.argsort(-moved, kind="stable")
     terms = commonest.table.take(here[order])
     return pa.table([pa.repeat(new.name, len(order)), terms["term_id"], terms["term"], moved[order]], schema=_WORDS)

@@ -171,7 +171,7 @@ class TrainingJob:
     def _train(self, name: str) -> None:
         plan, current = self._plans[name], self._current
         previous = self._previous[name] if self._previous and current and name in current["models"] else None
-        first_free_id = max(self._group_ids.first_free(name, self._training_key(name)), _above_ids(previous))
+        first_free_id = self._group_ids.first_free(name, self._training_key(name), at_least=_above_ids(previous))
 
         def fit(folder: Location) -> dict[str, str]:
             training = Training(

@@ -24,7 +24,8 @@ def held_back(output: Output, version: str, reasons: list[str]) -> HeldBackError
 
 
 def hold(output: Output, manifest: dict[str, Any], reasons: list[str]) -> None:
-    keys = [manifest["keys"]["request"], manifest["keys"]["content"]]
+    # A file that was skipped gets another try, so only what is then read can tell that the run is the same.
+    keys = [manifest["keys"][key] for key in (("content",) if manifest["skipped_files"] else ("request", "content"))]
     gate = None if reasons == [_ROLLED_BACK] else manifest["config"]["gate"]
     Records(output, "holds").set(manifest["version"], {"reasons": reasons, "keys": keys, "gate": gate})
 

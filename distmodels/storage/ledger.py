@@ -48,29 +48,29 @@ class Records:
     """A small JSON object in the ledger. Changing it needs the lock."""
 
     def __init__(self, output: Output, name: str) -> None:
-        self._location = output.ledger / f"{name}.json"
+        self.location = output.ledger / f"{name}.json"
 
     def read(self) -> dict[str, Any]:
         try:
-            return self._location.read_json()
+            return self.location.read_json()
         except FileNotFoundError:
             return {}
         except ValueError as error:
-            raise _lost(self._location, "is damaged") from error
+            raise _lost(self.location, "is damaged") from error
 
     def set(self, key: str, value: Any) -> None:
-        self._location.write_json(self.read() | {key: value})
+        self.location.write_json(self.read() | {key: value})
 
     def discard(self, key: str) -> None:
         if key in (records := self.read()):
             del records[key]
-            self._location.write_json(records)
+            self.location.write_json(records)
 
     def replace(self, records: dict[str, Any]) -> None:
         if records:
-            self._location.write_json(records)
+            self.location.write_json(records)
         else:
-            self._location.remove()
+            self.location.remove()
 
 
 class GroupIds:
@@ -82,9 +82,12 @@ class GroupIds:
     def __init__(self, output: Output) -> None:
         self._free, self._taken = Records(output, "free_ids"), Records(output, "unpublished_ids")
 
-    def first_free(self, model: str, training_key: str) -> int:
-        taken = self._taken.read().get(model)
-        return taken["first"] if taken and taken["key"] == training_key else self._free.read().get(model, 0)
+    def first_free(self, model: str, training_key: str, at_least: int = 0) -> int:
+        """`at_least` is above the ids that are known to be in use."""
+        taken, free = self._taken.read().get(model), self._free.read().get(model, 0)
+        if free < at_least:
+            raise _lost(self._free.location, "is missing or out of date")
+        return taken["first"] if taken and taken["key"] == training_key else free
 
     def take(self, model: str, training_key: str, above: int) -> None:
         self._taken.set(model, {"key": training_key, "first": self.first_free(model, training_key)})
