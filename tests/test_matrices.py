@@ -36,6 +36,7 @@ def labelled_cells(labelled):
     return {(labelled.rows[i], labelled.columns[j]): x for i, j, x in zip(*cells.coords, cells.data, strict=True)}
 
 
+@pytest.mark.slow
 def test_vocabulary_counts_and_tfidf_equal_scikit_learns(data, tmp_path):
     table = pq.read_table(data / "newsgroups")
     documents = [re.findall(r"[a-z0-9]+", text.lower()) for text in table["text"].to_pylist()]

@@ -166,6 +166,7 @@ def test_swivels_defaults_have_converged_on_a_small_corpus(data, judge, tmp_path
     assert mean_score() > mean_score(epochs=25) - 0.02
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_grid(tmp_path):
     def peak(grid):
         tracemalloc.start()

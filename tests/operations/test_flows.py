@@ -31,6 +31,7 @@ def recorded(watch, query):
         return [row[0] for row in database.execute(query)]
 
 
+@pytest.mark.slow
 def test_the_flow_runs_with_no_set_up_on_loopback_and_ends_quietly(watch, corpus, tmp_path, undisturbed):
     watch.trap(r"vocabulary\.arrays$", "pause")
     run = train_flow(watch, corpus, tmp_path / "out")

@@ -23,6 +23,8 @@ from tests.operations.processes import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 RETRAIN, APPLY = "distmodels-train/retrain", "distmodels-apply/apply-new-files"
 EAGER = {"PREFECT_WORKER_QUERY_SECONDS": "3", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "5"}
 poll = partial(wait_until, pause=1)
@@ -147,7 +149,6 @@ def test_a_scheduled_run_publishes_with_one_task_a_stage_and_artifacts(stack, sc
     assert all(executed.values())
 
 
-@pytest.mark.slow
 def test_new_files_are_applied(stack, scheduled_run):
     write_corpus(stack.folder / "incoming", planted(30, first_id=5000))
     run = stack.start(stack.deployment(APPLY))
@@ -192,7 +193,6 @@ def test_only_loopback_and_only_members(stack, tmp_path):
         Client(stack.scheduler.replace("tls:", "tcp:"), set_as_default=False, timeout=3)
 
 
-@pytest.mark.slow
 def test_an_overlapping_run_is_cancelled_and_cancelling_stops_dask(stack, scheduled_run, tmp_path):
     deployment = stack.deployment()
     stack.watch.trap(rf"{tmp_path}/.*/exchange/.*arrays$", "pause")
@@ -213,7 +213,6 @@ def test_an_overlapping_run_is_cancelled_and_cancelling_stops_dask(stack, schedu
     assert not (tmp_path / "current.json").exists()
 
 
-@pytest.mark.slow
 def test_a_passing_fault_is_retried_but_bad_input_is_not(stack, corpus, tmp_path, undisturbed):
     def attempts(out, stage):
         def ended():
@@ -236,7 +235,6 @@ def test_a_passing_fault_is_retried_but_bad_input_is_not(stack, corpus, tmp_path
     assert "body" in stack.end_of(stack.run_of(tmp_path / "bad"))["message"]
 
 
-@pytest.mark.slow
 def test_what_changed_is_shown_and_a_held_version_fails_the_run(stack, tmp_path):
     corpus, out = tmp_path / "corpus", tmp_path / "out"
     write_corpus(corpus, planted(900), n_files=6)
@@ -264,7 +262,6 @@ def test_what_changed_is_shown_and_a_held_version_fails_the_run(stack, tmp_path)
     assert (out / "current").resolve() == before
 
 
-@pytest.mark.slow
 def test_deploying_with_a_variable_unset_fails_and_changes_nothing(stack):
     before = stack.deployment()["parameters"]
     deploy = ("-m", "prefect", "--no-prompt", "deploy", "--name", "retrain", "--prefect-file")
