@@ -92,10 +92,9 @@ def _keeps_spelling(corpus: Corpus, suffixes: set[str], inherited: InputSettings
         differing = [name for name in names if getattr(inherited, name) != getattr(plain, name)]
         return differing if inherited.format_of(file) == plain.format_of(file) else ["format"]
 
-    known, others = (
-        [file for file in corpus.files if (file.suffix in suffixes) == is_known and differences(file)]
-        for is_known in (True, False)
-    )
+    affected = [file for file in corpus.files if differences(file)]
+    known = [file for file in affected if file.suffix in suffixes]
+    others = [file for file in affected if file.suffix not in suffixes]
     if known and others:
         name = differences(others[0])[0]
         raise UserError(

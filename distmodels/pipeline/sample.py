@@ -24,7 +24,7 @@ from distmodels.models.bayes.infer import labels_of
 from distmodels.storage.columns import LABEL
 from distmodels.storage.location import Location
 from distmodels.storage.output import Output
-from distmodels.storage.tables import read_metadata, read_table, write_table
+from distmodels.storage.tables import read_table, write_table
 from distmodels.text.analyzer import Analyzer
 
 _MOST_DOCS = 400
@@ -95,7 +95,7 @@ class Stored(NamedTuple):
 
 def stored(output: Output, version: str) -> Stored | None:
     """None if it is missing or damaged."""
-    location = output.held_out_sample(version)
     with suppress(DamagedFileError, KeyError, ValueError):
-        return Stored(read_table(location), json.loads(read_metadata(location)[_SKETCH_KEY]))
+        documents = read_table(output.held_out_sample(version))
+        return Stored(documents, json.loads((documents.schema.metadata or {})[_SKETCH_KEY.encode()]))
     return None

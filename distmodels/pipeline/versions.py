@@ -108,8 +108,9 @@ def roll_back(output: Output, version: str | None) -> str:
     if missing := sorted(set(target["files"]) - set(output.folder(target["version"]).files())):
         raise UserError(f"Version {target['version']} has lost {missing[0]}. Restore it, or choose another version.")
     holds = Records(output, "holds")
+    verdicts = holds.read()
     for later, manifest in _readable(output).items():
-        if later > target["version"] and not _objections(manifest, holds.read()):
+        if later > target["version"] and not _objections(manifest, verdicts):
             hold(output, manifest, [_ROLLED_BACK])
     if target["version"] != output.current():
         _stop_refusing(output, rolled_back_too=False)

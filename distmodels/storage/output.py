@@ -135,12 +135,11 @@ class Output:
             self._finish_removal(**removal)
         wanted = set(map(self.held_out_sample, self.versions()))  # a version may have been deleted by hand
         for file in self.ledger.children():
-            if _SAMPLE_NAME.fullmatch(file.name) and file not in wanted:
+            if file.is_unfinished or (_SAMPLE_NAME.fullmatch(file.name) and file not in wanted):
                 file.remove()
-        for folder in (self.root, self.ledger):
-            for file in folder.children():
-                if file.is_unfinished:
-                    file.remove()
+        for file in self.root.children():
+            if file.is_unfinished:
+                file.remove()
 
     def finish_version(self, folder: Location, manifest: dict[str, Any]) -> None:
         folder.remove_unfinished()
