@@ -1,6 +1,10 @@
 """`distmodels run` and `demo` as a user sees them, and the configuration behind them."""
 
+import os
+import platform
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -76,3 +80,13 @@ def test_set_values_are_toml_or_bare_words(text, value):
 
 def test_every_setting_is_described():
     assert [key for key, field in setting_keys() if not field.description] == []
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators are left alone")
+def test_arrow_shares_the_commands_allocator_but_worker_processes_keep_theirs():
+    script = (
+        "import os, distmodels.cli; distmodels.cli.memory.reuse_freed_memory(); import pyarrow;"
+        "print(pyarrow.default_memory_pool().backend_name, 'ARROW_DEFAULT_MEMORY_POOL' in os.environ)"
+    )
+    environment = {name: value for name, value in os.environ.items() if name != "ARROW_DEFAULT_MEMORY_POOL"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "system False\n"

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from distmodels.cli.memory import reuse_freed_memory
 from distmodels.cli.options import cluster_options, config_from, input_options, setting_options, together
 from distmodels.cli.terminal import say
 
@@ -26,15 +27,12 @@ _run_options = together(
 
 
 def train_and_summarise(corpus: Any, out: str, prefect: bool, dry_run: bool, **options: Any) -> None:
-    from distmodels.cli.memory import reuse_freed_memory
     from distmodels.cli.progress import shown_progress
-    from distmodels.models.stored import StoredModels
     from distmodels.pipeline.train import train
     from distmodels.report.summary import summary_lines
     from distmodels.storage.location import Location
     from distmodels.storage.output import Output
 
-    reuse_freed_memory()
     config, output = config_from(**options), Output(Location.of(out))
     if dry_run:
         from distmodels.pipeline.estimate import dry_run_lines
@@ -48,8 +46,8 @@ def train_and_summarise(corpus: Any, out: str, prefect: bool, dry_run: bool, **o
     else:
         with shown_progress() as progress:
             outcome = train(corpus, output.root, config, progress=progress)
-    if outcome.is_new:
-        say("", *summary_lines(output.manifest(outcome.version), StoredModels(output.folder(outcome.version))))
+    if outcome.models:
+        say("", *summary_lines(output.manifest(outcome.version), outcome.models))
     else:
         say(*(f"Skipped: {reason}" for reason in outcome.skipped))
         say(f"Nothing has changed since version {outcome.version}, which stays current. --fresh trains again.")
@@ -64,6 +62,7 @@ def run(corpus: str, out: str, **options: Any) -> None:
 
     CORPUS is a file, a folder or a quoted glob. Both may be URLs, such as s3://bucket/corpus.
     """
+    reuse_freed_memory()
     train_and_summarise(corpus, out, **options)
 
 
@@ -72,6 +71,7 @@ def run(corpus: str, out: str, **options: Any) -> None:
 @_run_options
 def demo(out: str, **options: Any) -> None:
     """Train on the State of the Union addresses."""
+    reuse_freed_memory()
     from distmodels.api.demo import write_demo_corpus
 
     train_and_summarise(write_demo_corpus(out).url, out, **options)

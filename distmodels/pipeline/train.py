@@ -1,10 +1,11 @@
 """A training run from outside: check what can be checked at once, take the lock, and run the plan if need be."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from distmodels.config import Config
+from distmodels.models.stored import StoredModels
 from distmodels.pipeline import versions
 from distmodels.pipeline.stages import StageRunner, full_disk_explained, run_directly, run_stages
 from distmodels.progress import Progress
@@ -21,6 +22,7 @@ class Outcome:
     version: str
     is_new: bool
     skipped: tuple[str, ...] = ()  # why each unreadable file was left out
+    models: StoredModels | None = field(default=None, repr=False, compare=False)  # a new version's, as far as loaded
 
 
 def cache_location(out: Location, config: Config) -> Location:
@@ -86,4 +88,4 @@ def train(
                     lock.check()
                     output.abandon()
                 raise
-        return Outcome(output.manifest()["version"], job.version is not None, job.skipped)
+        return Outcome(output.manifest()["version"], job.version is not None, job.skipped, job.version)
