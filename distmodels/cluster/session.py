@@ -30,6 +30,7 @@ _POLL_SECONDS = 0.1
 _CENSUS_SECONDS = 2.0
 _COLLECTIONS_BEFORE_FULL = 200
 _MAPPED_BYTES = 768 << 20
+_HELD_BYTES = 128 << 20
 
 
 def _identity(value: Any) -> Any:
@@ -43,6 +44,10 @@ def _spread(split: Callable[..., Sequence[Arrays]], location: Location, *args: A
 
 def _collect(merge: Callable[..., Any], files: list[Location], part: int, *args: Any) -> Any:
     return merge((ArrayFile(file).section(part) for file in files), part, *args)
+
+
+def _collect_held(merge: Callable[..., Any], splits: list[Sequence[Arrays]], part: int, *args: Any) -> Any:
+    return merge((sections[part] for sections in splits), part, *args)
 
 
 def _close(client: Client) -> None:
@@ -87,6 +92,14 @@ class Cluster:
     @property
     def is_local(self) -> bool:
         return self._given is None and self.settings.scheduler is None
+
+    @property
+    def _is_threads(self) -> bool:
+        return self.is_local and not self.settings.in_processes
+
+    def can_hold(self, n_bytes: float) -> bool:
+        """Whether work data of this size may stay in memory. Threads share it there for less than a file costs."""
+        return self._is_threads and n_bytes < _HELD_BYTES
 
     @cached_property
     def client(self) -> Client:
@@ -167,17 +180,22 @@ class Cluster:
         Remote files are downloaded once and kept by Dask. The system's page cache keeps local ones, which
         lets any worker take any task; only threads, which share what they map, gain by holding on to them.
         """
-        is_worth_holding = self.is_local and not self.settings.in_processes and n_bytes < _MAPPED_BYTES
-        if all(file.is_local for file in files) and not is_worth_holding:
+        if all(file.is_local for file in files) and not (self._is_threads and n_bytes < _MAPPED_BYTES):
             return list(files)
         return self.launch([Call(load_arrays, file) for file in files])
 
-    def exchange(self, splits: Sequence[tuple[Any, ...]], merges: Sequence[tuple[Any, ...]], folder: Location) -> list:
+    def exchange(
+        self, splits: Sequence[tuple[Any, ...]], merges: Sequence[tuple[Any, ...]], folder: Location, n_bytes: float
+    ) -> list:
         """Regroup data through storage, so that neither the scheduler nor any worker holds all of it.
 
         Each of `splits` is (function, *args) and returns one dict of arrays for each merge. Merge k is
         (function, *args) too, and is called as function(an iterator over the k-th dicts in order, k, *args).
+        `n_bytes` is roughly the size of all the dicts.
         """
+        if self.can_hold(n_bytes):
+            held = [Call(*split) for split in splits]
+            return self.compute([Call(_collect_held, f, held, k, *args) for k, (f, *args) in enumerate(merges)])
         scratch = folder / "exchange"
         files = self.compute([Call(_spread, f, scratch / f"{k}.arrays", *args) for k, (f, *args) in enumerate(splits)])
         results = self.compute([Call(_collect, f, files, k, *args) for k, (f, *args) in enumerate(merges)])

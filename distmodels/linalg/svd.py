@@ -23,9 +23,9 @@ _ZERO = 1e-6  # float32 entries cannot vouch for a smaller ratio
 
 @dataclass(frozen=True)
 class RowBlocks:
-    """Files of CSR `indptr`, `indices` (uint32) and `values` (float32). Their order of rows does not matter."""
+    """CSR `indptr`, `indices` (uint32) and `values` (float32). Their order of rows does not matter."""
 
-    files: Sequence[Location]
+    sources: Sequence[Any]  # for `load_arrays`
     block_cells: Sequence[int]
     n_columns: int
 
@@ -80,8 +80,7 @@ def truncated_svd(
 
     `guess` has BLOCK mixtures of unit vectors near the answer. `folder` takes checkpoints.
     """
-    n_columns, n_cells = matrix.n_columns, sum(matrix.block_cells)
-    blocks = cluster.resident(matrix.files, 8 * n_cells)
+    blocks, n_columns, n_cells = matrix.sources, matrix.n_columns, sum(matrix.block_cells)
     # A task should outweigh the n_columns × BLOCK product that it returns.
     n_tasks = min(len(blocks), max(2, n_cells // (60 * n_columns + 1_000_000)))
     groups = [[blocks[number] for number in group] for group in _even_groups(matrix.block_cells, n_tasks)]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 VOCABULARY_FILE = "vocabulary.arrays"
 _ENTRIES_A_PARTITION = 1_000_000
+_ENTRY_BYTES = 64
 _MOST_GROWTH = 4  # of a partition, before all is counted again into more of them
 # word_count leaves out n-grams, and the content counts leave out what topic models do not see.
 _TALLIES = ("count", "doc_count", "word_count", "content_count", "content_doc_count")
@@ -111,7 +112,7 @@ def build_vocabulary(
     shared = cluster.share(analyzer)
     splits = [(_count_shard, shard, shared, n_parts) for shard in shards]
     merges = [(_merge_counts, settings, start, folder if adds_up else None)] * n_parts
-    tables, distinct, n_words = zip(*cluster.exchange(splits, merges, folder), strict=True)
+    tables, distinct, n_words = zip(*cluster.exchange(splits, merges, folder, _ENTRY_BYTES * n_entries), strict=True)
     table = _commonest(pa.concat_tables(tables), settings.max_terms)
     if not len(table):
         raise UserError(

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from distmodels.cluster.session import Cluster
 
 _ROWS_A_PARTITION = 1_000_000
+_ROW_BYTES = 32
 _N_EXAMPLES = 3
 
 
@@ -64,9 +65,10 @@ def _find_repeats(parts: Iterator[Arrays], number: int, keep_last: bool, folder:
 def _search(
     cluster: "Cluster", shards: Sequence[Shard], hash_rows: Callable[..., Any], keep_last: bool, folder: Location
 ) -> dict[str, Any]:
-    n_parts = sum(piece.n_docs for shard in shards for piece in shard.pieces) // _ROWS_A_PARTITION + 1
+    n_rows = sum(piece.n_docs for shard in shards for piece in shard.pieces)
+    n_parts = n_rows // _ROWS_A_PARTITION + 1
     splits = [(hash_rows, shard, n_parts) for shard in shards]
-    found = cluster.exchange(splits, [(_find_repeats, keep_last, folder)] * n_parts, folder)
+    found = cluster.exchange(splits, [(_find_repeats, keep_last, folder)] * n_parts, folder, _ROW_BYTES * n_rows)
     return {
         "n_rows": sum(part["n_rows"] for part in found),
         "examples": [pair for part in found for pair in part["examples"]][:_N_EXAMPLES],

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _PHRASES_FILE = "phrases.arrays"
 _MAX_WORDS = 1_000_000
 _TOKENS_A_PARTITION = 16_000_000
+_PAIR_BYTES = 16
 # Punctuation and numbers make no phrases. Character pairs overlap, so they always look as if they belong together.
 _UNJOINABLE = r"^\PL*$|^[" + "".join(f"{chr(low)}-{chr(high)}" for low, high in UNSPACED_RANGES) + r"]\pM*.?\pM*$"
 
@@ -80,10 +81,11 @@ def learn_phrases(
     build_vocabulary(cluster, shards, analyzer, floor, None, folder)
     joinable = _joinable(ArrayFile(folder / VOCABULARY_FILE)["table"], settings)
     words, word_counts = joinable["term"].combine_chunks(), joinable["count"].to_numpy()
-    n_parts = max(sum(shard.n_tokens for shard in shards) // _TOKENS_A_PARTITION + 1, min(4, len(shards) // 2))
+    n_tokens = sum(shard.n_tokens for shard in shards)
+    n_parts = max(n_tokens // _TOKENS_A_PARTITION + 1, min(4, len(shards) // 2))
     shared_analyzer, shared_words, shared_counts = map(cluster.share, (analyzer, words, word_counts))
     splits = [(_count_shard, shard, shared_analyzer, shared_words, n_parts) for shard in shards]
-    found = cluster.exchange(splits, [(_decide, shared_counts, settings)] * n_parts, folder)
+    found = cluster.exchange(splits, [(_decide, shared_counts, settings)] * n_parts, folder, _PAIR_BYTES * n_tokens)
     keys, counts = map(np.concatenate, zip(*found, strict=True))
     firsts, seconds = np.divmod(_commonest(keys, counts, settings.max_phrases)[0], len(words))
     table = pa.table({"first": words.take(firsts), "second": words.take(seconds)})

@@ -1,6 +1,7 @@
-"""The document-term matrix under a weighting, as files of row blocks."""
+"""The document-term matrix under a weighting, in blocks of rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from distmodels.storage.location import Location
 
 @dataclass(frozen=True)
 class WeightedDtm:
-    files: list[Location]
+    sources: list[Any]  # for `load_arrays`
     column_sums: np.ndarray
     sum_of_squares: float
 
@@ -39,21 +40,31 @@ def corpus_weights(cluster: Cluster, corpus: CorpusMatrices, scheme: Weighting) 
     return term_weights(scheme, dtm.n_docs, terms.numbers("content_count"), terms.numbers("content_doc_count"), entropy)
 
 
-def _weigh_block(source: Location, target: Location, scheme: Weighting, weights: Arrays) -> np.ndarray:
-    """Returns the column sums, then the sum of squares."""
-    rows = weigh(load_arrays(source), scheme, weights)
-    save_arrays(target, rows)
-    sums, every_row = np.zeros(len(weights["term_factors"]) + 1), np.ones(len(rows["indptr"]) - 1, bool)
+def _weigh_block(source: Location, scheme: Weighting, weights: Arrays) -> Arrays:
+    return weigh(load_arrays(source), scheme, weights)
+
+
+def _sums(rows: Arrays, n_terms: int) -> np.ndarray:
+    """Those of the columns, then that of all squares."""
+    sums, every_row = np.zeros(n_terms + 1), np.ones(len(rows["indptr"]) - 1, bool)
     sums[-1] = add_column_sums(rows["indptr"], rows["indices"], rows["values"], every_row, sums)
     return sums
+
+
+def _save_block(source: Location, target: Location, n_terms: int, *weighting: Any) -> np.ndarray:
+    save_arrays(target, rows := _weigh_block(source, *weighting))
+    return _sums(rows, n_terms)
 
 
 def weigh_dtm(
     cluster: Cluster, corpus: CorpusMatrices, scheme: Weighting, weights: Arrays, folder: Location
 ) -> WeightedDtm:
-    files = [folder / file.name for file in corpus.dtm.files]
-    shared = cluster.share(weights)
-    sums = _total(
-        cluster, [Call(_weigh_block, *pair, scheme, shared) for pair in zip(corpus.dtm.files, files, strict=True)]
-    )
-    return WeightedDtm(files, sums[:-1], float(sums[-1]))
+    dtm, weighting, n_bytes = corpus.dtm, (scheme, cluster.share(weights)), 8 * sum(corpus.dtm.block_cells)
+    if cluster.can_hold(n_bytes):
+        sources = cluster.launch([Call(_weigh_block, file, *weighting) for file in dtm.files])
+        sums = _total(cluster, [Call(_sums, rows, dtm.n_terms) for rows in sources])
+    else:
+        targets = {file: folder / file.name for file in dtm.files}
+        sums = _total(cluster, [Call(_save_block, *pair, dtm.n_terms, *weighting) for pair in targets.items()])
+        sources = cluster.resident(list(targets.values()), n_bytes)
+    return WeightedDtm(sources, sums[:-1], float(sums[-1]))

@@ -121,13 +121,16 @@ def shuffle_into_blocks(
 ) -> Blocks:
     n_kept = plan.n_tasks * plan.n_kept_rounds
     kept_share = n_kept / plan.n_blocks
-    n_groups = min(n_kept, max(2, math.ceil(kept_share * sum(dtm.block_cells) / _GROUP_CELLS)))
+    kept_cells = kept_share * sum(dtm.block_cells)
+    n_groups = min(n_kept, max(2, math.ceil(kept_cells / _GROUP_CELLS)))
     shared = cluster.share(weights) if weights else weights
     for corpus_docs in (dtm.n_docs, 0):
         shuffle = _Shuffle(folder, plan.n_blocks, n_kept, n_groups, dtm.n_terms, corpus_docs, seed)
         splits = [(_split, file, shuffle, scheme, shared) for file in dtm.files]
         merges = [(_merge, shuffle)] * n_groups + [(_merge_held_out, shuffle)]
-        *groups, (n_held, n_scored) = cluster.exchange(splits, merges, folder)
+        *groups, (n_held, n_scored) = cluster.exchange(
+            splits, merges, folder, 8 * (kept_cells + dtm.n_terms * len(splits))
+        )
         docs, cells = zip(*(size for sizes, _ in groups for size in sizes), strict=True)
         n_docs = sum(docs) / kept_share
         if n_held <= n_docs / 4:  # not so if a corpus is mostly copies of a held-out text

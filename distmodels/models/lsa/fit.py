@@ -14,7 +14,8 @@ def fit(training: Training[LsaSettings]) -> Fitted:
     weights = corpus_weights(cluster, corpus, scheme)
     weighted = weigh_dtm(cluster, corpus, scheme, weights, training.scratch / "weighted")
     earlier = training.previous.vectors if training.is_warm else None
-    found, info = decompose(training, RowBlocks(weighted.files, dtm.block_cells, dtm.n_terms), dtm.positions, earlier)
+    blocks = RowBlocks(weighted.sources, dtm.block_cells, dtm.n_terms)
+    found, info = decompose(training, blocks, dtm.positions, earlier)
 
     means = weighted.column_sums / dtm.n_docs
     variances = (found.values**2 / dtm.n_docs - (means.astype(np.float32) @ found.vectors) ** 2).clip(0)

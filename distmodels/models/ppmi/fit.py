@@ -11,7 +11,7 @@ from distmodels.matrices.tiles import Tiling
 from distmodels.models.decomposing import decompose
 from distmodels.models.ppmi.settings import PpmiSettings
 from distmodels.models.training import Fitted, Training, word_vectors
-from distmodels.storage.arrays import load_arrays, save_arrays
+from distmodels.storage.arrays import Arrays, load_arrays, save_arrays
 from distmodels.storage.location import Location
 
 
@@ -28,7 +28,7 @@ def _weigh_block(
     return n_cells
 
 
-def _project_block(source: Location, words: np.ndarray) -> np.ndarray:
+def _project_block(source: Location | Arrays, words: np.ndarray) -> np.ndarray:
     rows, dense = load_arrays(source), aligned_copy(words)
     result = aligned_zeros((len(rows["indptr"]) - 1, dense.shape[1]))
     add_product(rows["indptr"], rows["indices"], rows["values"], dense, result)
@@ -46,10 +46,11 @@ def fit(training: Training[PpmiSettings]) -> Fitted:
         ]
     )
     earlier = training.previous.state["word_basis"] if training.is_warm else None
-    found, info = decompose(training, RowBlocks(files, block_cells, matrix.n_terms), matrix.positions, earlier)
+    blocks = RowBlocks(cluster.resident(files, 8 * sum(block_cells)), block_cells, matrix.n_terms)
+    found, info = decompose(training, blocks, matrix.positions, earlier)
     values, contexts = found.values.astype(np.float32), np.zeros_like(found.vectors)
     if settings.vectors != "row":
-        for block, part in enumerate(cluster.map(_project_block, files, cluster.share(found.vectors))):
+        for block, part in enumerate(cluster.map(_project_block, blocks.sources, cluster.share(found.vectors))):
             contexts[block :: len(files)] = part / values
     scales = values**settings.power
     state = {
