@@ -13,6 +13,7 @@ from distmodels.kernels import gibbs
 from distmodels.kernels.lanes import aligned_copy, aligned_zeros, padded
 from distmodels.kernels.lda_variational import add_variational_counts, expected_topics
 from distmodels.matrices.held_out import held_out_share, is_held_out
+from distmodels.models.base import top_rows
 from distmodels.models.lda import rows as lda_rows
 from distmodels.models.lda import scoring
 from distmodels.models.lda.plan import make_plan
@@ -174,7 +175,7 @@ def test_halves_part_each_document_evenly(documents, seed):
 @given(st.integers(1, 3000), st.integers(1, 12), st.integers(2, 50))
 def test_top_rows_equal_a_stable_sort(n_terms, n, n_values):
     scores = np.random.default_rng(n_terms).integers(n_values, size=(n_terms, 3)).astype(np.float32)
-    np.testing.assert_array_equal(scoring.top_rows(scores, n), np.argsort(-scores, axis=0, kind="stable")[:n].T)
+    np.testing.assert_array_equal(top_rows(scores, n), np.argsort(-scores, axis=0, kind="stable")[:n].T)
 
 
 def test_scores_agree_with_the_judge(judge):
@@ -183,7 +184,7 @@ def test_scores_agree_with_the_judge(judge):
     documents = random.multinomial(60, random.dirichlet(np.full(7, 0.2), 700) @ chances.T)
     terms = [f"w{number}" for number in range(200)]
     expected = judge.score_topics(terms, chances, [np.repeat(terms, document).tolist() for document in documents])
-    rows, top = as_rows(documents), scoring.top_rows(chances, 10)
+    rows, top = as_rows(documents), top_rows(chances, 10)
     seen, unseen = (half | {"counts": half["values"]} for half in lda_rows.halves(lda_rows.from_counts(rows), 0))
     perplexity = np.exp(-scoring.completion_log_likelihood(seen, unseen, chances) / unseen["counts"].sum())
     assert perplexity == pytest.approx(expected["perplexity"], rel=0.02)

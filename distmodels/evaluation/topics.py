@@ -7,6 +7,7 @@ import numpy as np
 
 from distmodels.evaluation.scores import Score
 from distmodels.matrices.documents import Documents
+from distmodels.models.base import top_rows
 from distmodels.models.lda import scoring
 from distmodels.storage.arrays import Arrays
 
@@ -29,7 +30,7 @@ def topic_scores(lda: Any, test: str, batches: Iterable[tuple[Documents, Any]]) 
     """A document is covered if it has two known tokens: one to fit its mixture on, and one to predict."""
     # One generator deals every document in turn, so the halves do not depend on how the corpus is cut into files.
     random = np.random.default_rng(0)
-    top = scoring.top_rows(lda.vectors, scoring.COHERENCE_TERMS)
+    top = top_rows(lda.vectors, scoring.COHERENCE_TERMS)
     pairs = np.zeros((*top.shape, top.shape[1]), np.int64)
     log_likelihood, n_tokens, n_covered, n_docs = 0.0, 0, 0, 0
     for documents, _ in batches:

@@ -21,15 +21,32 @@ if TYPE_CHECKING:
 # Those whose word vectors are made for comparing words, the best for that first.
 WORD_MODELS = ("swivel", "word2vec", "glove", "ppmi", "lsa")
 _N_TELLING_CANDIDATES = 600
+_COMMONEST = 2048
+
+
+def _require_results(n: int) -> None:
+    if n < 1:
+        raise UserError(f"The number of results must be at least 1, not {n}.")
 
 
 def highest(scores: np.ndarray, n: int) -> np.ndarray:
     """Where the `n` highest scores are, best first. The earlier wins a tie, and -inf never counts."""
-    if n < 1:
-        raise UserError(f"The number of results must be at least 1, not {n}.")
+    _require_results(n)
     floor = np.partition(scores, -n)[-n] if n < len(scores) else -np.inf
     rows = np.flatnonzero((scores >= floor) & (scores > -np.inf))
     return rows[np.argsort(-scores[rows], kind="stable")[:n]]
+
+
+def top_rows(by_term: np.ndarray, n: int) -> np.ndarray:
+    """(n_columns, n): the rows of each column's largest values, largest first and ties by row."""
+    _require_results(n)
+    n = min(n, len(by_term))
+    # The n-th largest among the commonest terms is a bar that few of the others clear.
+    bars = np.partition(by_term[: max(n, _COMMONEST)], -n, axis=0)[-n]
+    rows, columns = np.divmod(np.flatnonzero(by_term >= bars), by_term.shape[1])
+    order = np.lexsort((-by_term[rows, columns], columns))
+    starts = np.searchsorted(columns[order], np.arange(by_term.shape[1]))
+    return rows[order[starts[:, None] + np.arange(n)]]
 
 
 @dataclass(eq=False, repr=False)
@@ -71,6 +88,11 @@ class Model:
         positions = self.state["positions"].tolist()
         terms = self.vocabulary.terms[: max(positions, default=0) + 1].to_pylist()
         return [terms[position] for position in positions]
+
+    def terms_at(self, rows: Sequence[int] | np.ndarray) -> list[str]:
+        """A few of the `terms`, without spelling out the rest."""
+        terms = self.vocabulary.terms
+        return [terms[position].as_py() for position in self.state["positions"][rows].tolist()]
 
     @cached_property
     def rows(self) -> dict[str, int]:
@@ -162,7 +184,8 @@ class WordModel(Model):
             return []
         cosines = (self.unit_vectors @ direction).clip(-1, 1)
         cosines[left_out] = -np.inf
-        return [(self.terms[row], float(cosines[row])) for row in highest(cosines, n)]
+        rows = highest(cosines, n)
+        return list(zip(self.terms_at(rows), cosines[rows].tolist(), strict=True))
 
     def tellingness(self, n_terms: int) -> np.ndarray:
         """How much each of the first terms says about what a document is about.
@@ -173,9 +196,10 @@ class WordModel(Model):
         counts, all_doc_counts = self.vocabulary.counts[positions], self.vocabulary.numbers("doc_count")
         n_docs = all_doc_counts.max()  # the commonest word is in nearly all
         scores = np.log(-n_docs * np.expm1(-counts / n_docs) / all_doc_counts[positions])
-        return scores + [0 if term.isalpha() and len(term.encode()) > 3 else -100 for term in self.terms[:n_terms]]
+        terms = self.terms_at(np.arange(len(positions)))
+        return scores + [0 if term.isalpha() and len(term.encode()) > 3 else -100 for term in terms]
 
-    def telling_words(self, n: int = 3) -> list[str]:
+    def telling_rows(self, n: int = 3) -> list[int]:
         """Common words that say what the corpus is about, and are unlike each other."""
         scores = self.tellingness(_N_TELLING_CANDIDATES)
         unit, chosen = unit_rows(self.vectors[: len(scores)]), []
@@ -183,10 +207,12 @@ class WordModel(Model):
             chosen.append(row := int(scores.argmax()))
             scores[highest(unit @ unit[row], 30)] -= 10
             scores[row] = -np.inf
-        return [self.terms[row] for row in chosen]
+        return chosen
 
     def highlights(self) -> list[str]:
-        neighbours = {word: self.most_similar(word, 6) for word in self.telling_words()}
+        rows = self.telling_rows()
+        nearest = (self._nearest(self._direction([row]), [row], 6) for row in rows)
+        neighbours = dict(zip(self.terms_at(rows), nearest, strict=True))
         return [f"{word}: {', '.join(term for term, _ in found)}" for word, found in neighbours.items() if found]
 
 

@@ -26,11 +26,11 @@ def document_files(model: Model) -> list[Location]:
 
 
 def _batches(
-    files: Sequence[Location], columns: list[str], max_batches: int | None = None
+    files: Sequence[Location], columns: list[str], max_rows: int | None = None
 ) -> Iterator[tuple[Location, int, pa.RecordBatch]]:
     for file in files:
         first_row = 0
-        for batch in islice(stream_batches(file, columns), max_batches):
+        for batch in islice(stream_batches(file, columns, max_rows), max_rows and 1):
             yield file, first_row, batch
             first_row += len(batch)
 
@@ -40,15 +40,15 @@ def best_documents(
     scores_of: Callable[[np.ndarray], np.ndarray],
     n_questions: int,
     n: int,
-    max_batches: int | None = None,
+    max_rows: int | None = None,
 ) -> list[list[Ranked]]:
     """For each question, the `n` best documents. `scores_of` turns vectors into (n_documents, n_questions).
 
     A document in which the model knew no term is never an answer. The earlier wins a tie.
-    `max_batches` limits how far each file is read.
+    `max_rows` limits how far each file is read.
     """
     best: list[list[Ranked]] = [[] for _ in range(n_questions)]
-    for file, first_row, batch in _batches(files, ["id", "n_tokens", "vector"], max_batches):
+    for file, first_row, batch in _batches(files, ["id", "n_tokens", "vector"], max_rows):
         has_terms, ids = numbers(batch["n_tokens"]) > 0, batch["id"]
         for found, scores in zip(best, scores_of(vector_matrix(batch["vector"])).T, strict=True):
             to_beat = found[-1].score if found and len(found) == n else -np.inf

@@ -43,6 +43,17 @@ class _Bags:
         is_odd = (np.arange(len(self.owners)) - self.offsets[self.owners]) % 2 == 1
         return self.where(~is_odd), self.where(is_odd)
 
+    @cached_property
+    def half_averages(self) -> tuple[np.ndarray, list[sp.csr_array]]:
+        """The terms that occur, and for each half of the distinct ones a matrix that averages their vectors."""
+        occurs = np.bincount(self.term_ids) > 0
+        columns, shape = np.cumsum(occurs) - 1, (self.n_docs, np.count_nonzero(occurs))
+        averages = []
+        for half in self.distinct.halves:
+            weights = (1 / half.lengths[half.owners]).astype(np.float32)
+            averages.append(sp.csr_array((weights, columns[half.term_ids], half.offsets), shape))
+        return np.flatnonzero(occurs), averages
+
     def spelled(self, vocabulary: Vocabulary) -> pa.Array:
         return pa.LargeListArray.from_arrays(self.offsets, vocabulary.terms.take(vocabulary.find_ids(self.term_ids)))
 
@@ -61,13 +72,9 @@ def _matching(model: WordModel, bags: _Bags) -> np.ndarray:
 
     The halves share no term, so vectors that mean nothing cannot match by spelling.
     """
-    vectors, directions = model.vectors, []
-    norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    for half in bags.distinct.halves:
-        rows = model.own_vocabulary.find_ids(half.term_ids)
-        weights = 1 / (np.where(norms[rows] > 0, norms[rows], 1) * half.lengths[half.owners]).astype(np.float32)
-        means = sp.csr_array((weights, rows, half.offsets), shape=(bags.n_docs, len(vectors))) @ vectors
-        directions.append(unit_rows(means - means.mean(axis=0)))
+    term_ids, averages = bags.half_averages
+    vectors = unit_rows(model.vectors[model.own_vocabulary.find_ids(term_ids)])
+    directions = [unit_rows(means - means.mean(axis=0)) for means in (average @ vectors for average in averages)]
     cosines = directions[0] @ directions[1].T
     return np.sign(cosines.diagonal()[:, None] - cosines).sum(axis=1) / (bags.n_docs - 1)
 

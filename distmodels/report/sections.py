@@ -14,6 +14,7 @@ from distmodels.storage.tables import read_table, stream_batches, vector_matrix
 _N_CONCEPTS = 10
 _N_POINTS = 300  # on a curve
 _N_WORDS, _N_NEIGHBOURS = 2000, 10
+_WORDS_AT_ONCE = 100  # their cosines stay in the cache
 _N_CLASSES = 40
 
 
@@ -61,26 +62,32 @@ def _commonest(model: WordModel) -> WordModel:
     return replace(model, state={"positions": model.state["positions"][: len(vectors)], "vectors": vectors})
 
 
-def _word_map(model: WordModel) -> dict[str, Any]:
-    """The words, with their neighbours among each other. The browser lays them out, from `x` and `y`."""
-    unit = model.unit_vectors
-    cosines = unit @ unit.T
-    np.fill_diagonal(cosines, -np.inf)
-    everyone, nearest, closeness = np.arange(len(unit)), [], []
+def _neighbours(unit: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows nearest to each of these, and their cosines."""
+    cosines, each, nearest, closeness = unit[words] @ unit.T, np.arange(len(words)), [], []
+    cosines[each, words] = -np.inf
     for _ in range(min(_N_NEIGHBOURS, len(unit) - 1)):  # ten passes of argmax take less than one of argpartition
         nearest.append(cosines.argmax(axis=1))
-        closeness.append(cosines[everyone, nearest[-1]])
-        cosines[everyone, nearest[-1]] = -np.inf
+        closeness.append(cosines[each, nearest[-1]])
+        cosines[each, nearest[-1]] = -np.inf
+    return np.transpose(nearest), np.transpose(closeness)
+
+
+def _word_map(model: WordModel) -> dict[str, Any]:
+    """The words, with their neighbours among each other. The browser lays them out, from `x` and `y`."""
+    unit, everyone = model.unit_vectors, np.arange(len(model.vectors))
+    found = [_neighbours(unit, words) for words in np.split(everyone, everyone[_WORDS_AT_ONCE::_WORDS_AT_ONCE])]
+    nearest, closeness = map(np.concatenate, zip(*found, strict=True))
     x, y = principal_plane(unit[:, :512]).T.round(3).tolist()
     return {
         "model": model.name,
         "terms": [shown(term) for term in model.terms],
-        "first": model.rows[model.telling_words(1)[0]],
+        "first": model.telling_rows(1)[0],
         "label_order": np.argsort(np.log(everyone + 100) / 3 - model.tellingness(_N_WORDS), kind="stable").tolist(),
         "x": x,
         "y": y,
-        "neighbours": np.transpose(nearest).tolist(),
-        "cosines": np.transpose(closeness).astype(float).round(2).tolist(),
+        "neighbours": nearest.tolist(),
+        "cosines": closeness.astype(float).round(2).tolist(),
     }
 
 

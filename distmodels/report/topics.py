@@ -9,7 +9,6 @@ from distmodels.models.ranking import best_documents, document_files
 from distmodels.report.excerpts import cleaned_texts, excerpt, sources_of
 from distmodels.report.sections import principal_plane, rounded, shown, spread
 from distmodels.storage.location import Location
-from distmodels.storage.tables import BATCH_ROWS
 
 _N_TERMS = 15
 _N_CANDIDATES = 1000  # a topic's likeliest terms, among which the slider ranks
@@ -17,6 +16,7 @@ _RELEVANCES = np.linspace(1, 0, 11)[:, None]
 _N_PLACING_TERMS = 10_000
 _N_DOCUMENTS = 3
 _N_FILES, _SAMPLE_TOKENS, _SOURCE_BYTES = (3, 8), 4_000_000, 64 << 20
+_ROWS_A_FILE = (500, 8192)
 
 
 def _sample(files: list[Location], manifest: dict[str, Any]) -> list[Location]:
@@ -41,12 +41,15 @@ def topic_section(lda: Any, manifest: dict[str, Any]) -> dict[str, Any]:
     plane = principal_plane(np.sqrt(by_topic[:, :_N_PLACING_TERMS]))
     files = document_files(lda)
     sample = _sample(files, manifest)
-    typical = best_documents(sample, lambda mixtures: mixtures, len(by_topic), _N_DOCUMENTS, max_batches=1)
+    # Quoting a document means decompressing all that precedes it, so the sample is bounded in tokens too.
+    n_documents, n_tokens = (manifest["statistics"][what] for what in ("documents", "tokens"))
+    n_rows = int(np.clip(_SAMPLE_TOKENS * n_documents // (n_tokens * len(sample)), *_ROWS_A_FILE))
+    typical = best_documents(sample, lambda mixtures: mixtures, len(by_topic), _N_DOCUMENTS, n_rows)
     quoted = [document for found in typical for document in found] if manifest["config"]["report"]["excerpts"] else []
     texts, topics = cleaned_texts(manifest, lda.analyzer, quoted), []
     for number in np.argsort(-lda.shares, kind="stable").tolist():
         rows = _relevant_rows(by_topic[number], overall)
-        terms = [lda.vocabulary.terms[position].as_py() for position in lda.state["positions"][rows].tolist()]
+        terms = lda.terms_at(rows)
         documents = [
             {"id": shown(found.id, 60), "score": round(found.score, 3)}
             | ({"excerpt": shown(excerpt(texts[found], terms[:10], 280), 300)} if found in texts else {})
@@ -65,5 +68,5 @@ def topic_section(lda: Any, manifest: dict[str, Any]) -> dict[str, Any]:
                 "documents": documents,
             }
         )
-    is_sample = len(sample) < len(files) or manifest["statistics"]["documents"] > BATCH_ROWS
+    is_sample = len(sample) < len(files) or n_documents > n_rows
     return {"topics": topics, "n_terms": _N_TERMS, "is_sample": is_sample}

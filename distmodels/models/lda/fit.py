@@ -11,12 +11,13 @@ from distmodels.errors import UserError
 from distmodels.kernels.lanes import aligned_zeros, padded
 from distmodels.linalg.alignment import match_rows
 from distmodels.matrices.weighted import corpus_weights
+from distmodels.models.base import top_rows
 from distmodels.models.identity import PROFILE_TERMS, lasting_ids
 from distmodels.models.lda.blocks import Blocks, shuffle_into_blocks
 from distmodels.models.lda.opening import OPENING_CELLS, first_horizon, open_cold, open_warm
 from distmodels.models.lda.plan import Plan, make_plan
 from distmodels.models.lda.rows import n_rows
-from distmodels.models.lda.scoring import COHERENCE_TERMS, npmi_of, pair_counts, top_rows
+from distmodels.models.lda.scoring import COHERENCE_TERMS, npmi_of, pair_counts
 from distmodels.models.lda.settings import LdaSettings
 from distmodels.models.lda.steps import (
     Course,

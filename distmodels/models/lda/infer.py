@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from distmodels.errors import UserError
-from distmodels.models.base import DocumentModel, WordModel
-from distmodels.models.lda.scoring import top_rows
+from distmodels.models.base import DocumentModel, WordModel, top_rows
 
 if TYPE_CHECKING:
     from distmodels.matrices.documents import Documents
@@ -70,7 +69,7 @@ class Lda(WordModel, DocumentModel):
                 "topic_id": int(self.topic_ids[topic]),
                 "share": float(share),
                 "coherence": float(self.state["coherence"][topic]),
-                "top_terms": self.vocabulary.terms.take(self.state["positions"][rows]).to_pylist(),
+                "top_terms": self.terms_at(rows),
                 "top_weights": self.vectors[rows, topic].tolist(),
             }
             for topic, (share, rows) in enumerate(zip(self.shares, top_rows(scores, n_terms), strict=True))

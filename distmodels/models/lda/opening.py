@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from distmodels.cluster.slices import on_threads
 from distmodels.kernels.lanes import aligned_copy, aligned_empty, padded
 from distmodels.models.lda.rows import concatenate, head, n_rows, take
 from distmodels.models.lda.topics import Topics
@@ -174,10 +175,13 @@ def open_warm(
     counts[:, n_topics] = novel
     wide = Topics.matching(counts, term_counts, term_prior, np.append(prior, prior.mean()))
     scored = probe if enough_held_out else (sample, sample)
-    best = plain.loss(*scored), plain
-    if best[0] - wide.loss(*scored) < _LEAST_GAIN:  # not even with room to spare
-        return best
-    for moves, handicap in _ways_to_make_room(_Merger(wide, sample), wide.totals):
-        topics = _regroup(wide, moves, term_counts, prior)
-        best = min(best, (topics.loss(*scored) + handicap, topics), key=lambda found: found[0])
-    return best
+    plain_loss, wide_loss = on_threads(lambda topics: topics.loss(*scored), [plain, wide])
+    if plain_loss - wide_loss < _LEAST_GAIN:  # not even with room to spare
+        return plain_loss, plain
+
+    def making_room(way: tuple[np.ndarray, float]) -> Opening:
+        topics = _regroup(wide, way[0], term_counts, prior)
+        return topics.loss(*scored) + way[1], topics
+
+    ways = list(_ways_to_make_room(_Merger(wide, sample), wide.totals))
+    return min((plain_loss, plain), *on_threads(making_room, ways), key=lambda found: found[0])

@@ -8,19 +8,7 @@ from typing import Any
 import numpy as np
 
 COHERENCE_TERMS = 10
-_COMMONEST = 2048
 _EM_ROUNDS = 50
-
-
-def top_rows(term_topic: np.ndarray, n: int) -> np.ndarray:
-    """(K, n): the rows of each column's largest values, largest first and ties by row."""
-    n = min(n, len(term_topic))
-    # The n-th largest among the commonest terms is a bar that few of the others clear.
-    bars = np.partition(term_topic[: max(n, _COMMONEST)], -n, axis=0)[-n]
-    rows, topics = np.divmod(np.flatnonzero(term_topic >= bars), term_topic.shape[1])
-    order = np.lexsort((-term_topic[rows, topics], topics))
-    starts = np.searchsorted(topics[order], np.arange(term_topic.shape[1]))
-    return rows[order[starts[:, None] + np.arange(n)]]
 
 
 def pair_counts(counts: dict[str, Any], top: np.ndarray, n_terms: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from distmodels.errors import UserError
-from distmodels.models.base import DocumentModel, WordModel, highest
+from distmodels.models.base import DocumentModel, WordModel, top_rows
 
 if TYPE_CHECKING:
     from distmodels.matrices.documents import Documents
@@ -63,20 +63,17 @@ class Lsa(WordModel, DocumentModel):
 
     def concepts(self, n_terms: int = 10) -> list[dict[str, Any]]:
         """For each component, its singular value and the terms that load on it most, in either direction."""
-        concepts = []
-        for number, value in enumerate(self.singular_values):
-            loadings = self.vectors[:, number] / np.float32(value)
-            top = highest(np.abs(loadings), n_terms)
-            concepts.append(
-                {
-                    "component": number,
-                    "singular_value": float(value),
-                    "explained_variance_ratio": float(self.explained_variance_ratio[number]),
-                    "top_terms": [self.terms[row] for row in top],
-                    "top_weights": loadings[top].tolist(),
-                }
-            )
-        return concepts
+        top = top_rows(np.abs(self.vectors), n_terms)
+        return [
+            {
+                "component": number,
+                "singular_value": float(value),
+                "explained_variance_ratio": float(self.explained_variance_ratio[number]),
+                "top_terms": self.terms_at(rows),
+                "top_weights": (self.vectors[rows, number] / np.float32(value)).tolist(),
+            }
+            for number, (value, rows) in enumerate(zip(self.singular_values, top, strict=True))
+        ]
 
     def tables(self) -> dict[str, pa.Table]:
         return {"components": pa.Table.from_pylist(self.concepts(20))}
