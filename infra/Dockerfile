@@ -12,7 +12,7 @@ RUN uv sync --frozen --no-default-groups --extra korean --extra s3 --no-editable
 FROM python:3.11-slim
 # New named volumes take the owner of the folder that they are mounted on.
 RUN useradd --uid 10001 --create-home distmodels \
-    && install -d -o distmodels -g distmodels /data /etc/distmodels/tls
+    && install -d -o distmodels -g distmodels /data /etc/distmodels/tls /var/lib/prefect
 COPY --from=build /opt/venv /opt/venv
 COPY flows /opt/distmodels/flows
 COPY infra/dask.yaml infra/make-certificates.sh /etc/distmodels/

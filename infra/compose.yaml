@@ -62,6 +62,11 @@ services:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${POSTGRES_PASSWORD}@postgres:5432/prefect
       PREFECT_SERVER_API_AUTH_STRING: admin:${PREFECT_PASSWORD}
       PREFECT_SERVER_UI_API_URL: http://127.0.0.1:4200/api
+      # Leases in memory are lost in a restart, and a run that was going would keep its deployment's slot for ever.
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
+      PREFECT_HOME: /var/lib/prefect
+    volumes:
+      - prefect:/var/lib/prefect
     ports:
       - 127.0.0.1:4200:4200
     healthcheck:
@@ -117,4 +122,5 @@ services:
 volumes:
   data:
   postgres:
+  prefect:
   tls:

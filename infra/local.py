@@ -38,6 +38,8 @@ def write_settings(folder: Path, prefect_port: int, dask_port: int) -> dict[str,
         "PREFECT_API_URL": f"http://{HOST}:{prefect_port}/api",
         "PREFECT_API_AUTH_STRING": password,
         "PREFECT_SERVER_API_AUTH_STRING": password,
+        # Leases in memory are lost in a restart, and a run that was going would keep its deployment's slot for ever.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(private / "prefect-ui"),
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "DO_NOT_TRACK": "1",

@@ -17,7 +17,10 @@ _NO_SECRET_INSIDE: dict[str, Any] = {
     "then": {"additionalProperties": _NO_SECRET | {"additionalProperties": _NO_SECRET}},
 }
 
-# The least length catches a deployment that was made while one of its variables was unset.
-Url = Annotated[str, Field(min_length=1, json_schema_extra=_NO_SECRET)]
+# A worker runs a deployment in a temporary folder and then deletes it, with anything under a relative path.
+# This also catches a deployment that was made while one of its variables was unset.
+_ABSOLUTE = {"pattern": r"^(/|~|[A-Za-z]:[\\/]|[\w+:.-]+://)"}
+
+Url = Annotated[str, Field(json_schema_extra=_NO_SECRET | _ABSOLUTE)]
 WholeConfig = Annotated[Config | None, Field(json_schema_extra=_NO_SECRET_INSIDE)]
 SomeSettings = Annotated[dict[str, Any] | None, Field(json_schema_extra=_NO_SECRET_INSIDE)]

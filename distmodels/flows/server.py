@@ -79,11 +79,18 @@ def _require_reachable(url: str) -> None:
     from prefect import get_client
 
     with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
+        server = f"the Prefect server at {httpx.URL(url).copy_with(userinfo=b'')}"
+        if failure := client.api_healthcheck():
             raise UserError(
-                f"Cannot reach the Prefect server at {httpx.URL(url).copy_with(userinfo=b'')} ({error}). "
-                "Start it, or unset PREFECT_API_URL to use a temporary one."
-            ) from error
+                f"Cannot reach {server} ({failure}). Start it, or unset PREFECT_API_URL to use a temporary one."
+            ) from failure
+        try:
+            client.api_version()  # the health check asks for no password
+        except httpx.HTTPStatusError as error:
+            if error.response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+                raise UserError(
+                    f"Access to {server} was refused. Check PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+                ) from error
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import kubernetes_validate
 import pytest
@@ -41,6 +42,14 @@ def test_compose_follows_its_schema_and_publishes_on_loopback_only():
     assert checked.returncode == 0, checked.stdout
     ports = [port for service in COMPOSE["services"].values() for port in service.get("ports", ())]
     assert ports == ["127.0.0.1:4200:4200"]
+
+
+def test_the_prefect_servers_leases_outlast_its_container():
+    server = COMPOSE["services"]["prefect-server"]
+    settings = server["environment"]
+    assert find_spec(settings["PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE"]).name.endswith(".filesystem")
+    assert server["volumes"] == [f"prefect:{settings['PREFECT_HOME']}"]
+    assert re.search(rf"install -d -o distmodels .*{settings['PREFECT_HOME']}", (INFRA / "Dockerfile").read_text())
 
 
 def test_compose_sets_every_variable_that_the_deployments_read():

@@ -171,10 +171,12 @@ def test_both_deployments_have_a_schedule_a_limit_and_typed_parameters(stack):
         {"corpus": "s3://id:hunter2@bucket/corpus"},
         {"out": "s3://bucket/out?X-Amz-Signature=hunter2"},
         {"config": {"cache": {"dir": "s3://id:hunter2@bucket/cache"}}},
+        {"out": "s3://bucket/out?X-AMZ-SIGNATURE=hunter2"},
         {"out": ""},
+        {"out": "relative/out"},
     ],
 )
-def test_the_server_stores_no_run_with_a_secret_or_an_empty_path(stack, parameters):
+def test_the_server_stores_no_run_with_a_secret_or_a_path_that_is_not_absolute(stack, parameters):
     with pytest.raises(httpx.HTTPStatusError, match="409"):
         stack.start(stack.deployment(), **parameters)
     assert "hunter2" not in json.dumps(stack.runs(stack.deployment()))
@@ -198,6 +200,8 @@ def test_an_overlapping_run_is_cancelled_and_cancelling_stops_dask(stack, schedu
     stack.watch.trap(rf"{tmp_path}/.*/exchange/.*arrays$", "pause")
     first = stack.start(deployment, out=str(tmp_path))
     stack.watch.wait_for_trap(stack.process)
+    leases = (stack.folder / "private/prefect/concurrency_leases").glob("*-*.json")
+    assert len(list(leases)) == 1  # so a server that restarts now can still free the slot
     assert stack.end_of(stack.start(deployment, out=str(tmp_path)))["type"] == "CANCELLED"
     with stack.dask() as client:
 
@@ -260,6 +264,13 @@ def test_what_changed_is_shown_and_a_held_version_fails_the_run(stack, tmp_path)
     assert "To accept it: distmodels rollback" in state["message"]
     assert "held back" in artifacts["summary"]
     assert (out / "current").resolve() == before
+
+
+def test_a_wrong_password_is_named(stack, corpus, tmp_path):
+    env = stack.env | {"PREFECT_API_AUTH_STRING": "admin:wrong"}
+    output = stack.watch.python(ROOT / "flows/train.py", corpus, tmp_path, env=env).finish(2)
+    assert "PREFECT_API_AUTH_STRING" in output
+    assert "Traceback" not in output
 
 
 def test_deploying_with_a_variable_unset_fails_and_changes_nothing(stack):
