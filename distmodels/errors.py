@@ -14,7 +14,16 @@ class UserError(DistmodelsError, ValueError):
 
 
 class BadFileError(UserError):
-    """One input file cannot be read. `input.max_bad_files` may allow a run to go on without it."""
+    """One input file cannot be read. `input.max_bad_files` may allow a run to go on without it.
+
+    The message reaches manifests, reports and Prefect, so it holds none of the file's text. A `quotation` becomes a
+    note, which only a terminal or a traceback shows.
+    """
+
+    def __init__(self, message: str, quotation: str | None = None) -> None:
+        super().__init__(message)
+        if quotation:
+            self.add_note(quotation)
 
 
 class DamagedFileError(UserError):

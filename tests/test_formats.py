@@ -92,7 +92,7 @@ def test_another_encoding_is_named_and_never_guessed(saved, name, encoding):
 def test_another_delimiter_is_named_and_never_guessed(saved):
     file = saved("a.csv", TSV.replace("\t", ";"))
     assert read_rows(file, delimiter=";") == ROWS
-    with pytest.raises(BadFileError, match=r"found: id;text.*--delimiter"):
+    with pytest.raises(BadFileError, match=r"--delimiter.*\nFound: id;text"):
         read_rows(file)
     assert read_rows(saved("b.csv", TSV), delimiter="tab") == ROWS
 
@@ -106,14 +106,16 @@ def test_impossible_spellings_are_refused_at_once(setting):
 @pytest.mark.parametrize("rest", ["2\tfine\n", '2\tsaid "so" too\n3\tfine\n', '2\t"Well" she said\n'])
 def test_a_stray_quote_never_swallows_rows(saved, rest):
     content = f'id\ttext\n0\t5" nails\n1\t"Unclosed\n{rest}'
-    with pytest.raises(BadFileError, match=r"""row that starts '1\\t"Unclosed.*input\.quoting=false"""):
+    with pytest.raises(BadFileError, match=r"""input\.quoting=false.\nThe row starts '1\\t"Unclosed"""):
         read_rows(saved("a.tsv", content))
     lines = [line.split("\t")[1] for line in content.splitlines()[1:]]
     assert read_column(saved("a.tsv", content), "text", quoting=False) == lines
 
 
 def test_a_row_with_too_many_cells_is_shown(saved):
-    with pytest.raises(BadFileError, match=r"2 cells in its first row, but 3 in the row that starts '2,yes, no'"):
+    with pytest.raises(
+        BadFileError, match=r"2 cells in its first row, but 3 in another.*\nThat row starts '2,yes, no'"
+    ):
         read_rows(saved("a.csv", "id,text\n1,fine\n2,yes, no\n"))
 
 
@@ -159,7 +161,7 @@ def test_a_json_key_that_first_appears_late(saved):
     [
         ('{"id": 4.5, "text": "a"}', '"id" has values that do not go together'),
         ('{"id": "4", "text": "a"}', '"id" has values that do not go together'),
-        ('{"id": 4, "text": "cut sh', """a line starts '{"id": 4, "text": "cut sh"""),
+        ('{"id": 4, "text": "cut sh', """The line starts '{"id": 4, "text": "cut sh"""),
         ("[1, 2]", "one whole JSON object"),
     ],
 )

@@ -322,3 +322,19 @@ def test_a_large_folder_of_text_files_is_read_in_bundles(tmp_path):
     assert snippets(run) == texts
     with pytest.raises(UserError, match=r"doc7b\.txt has bytes that are not UTF-8"):
         train(corpus, tmp_path / "strict")
+
+
+def test_a_skipped_file_is_never_quoted(tmp_path):
+    corpus = write_corpus(tmp_path / "corpus", planted(60).drop_columns("label"))
+    bad = {
+        "ragged.csv": "id,text\n2,card hunter2, expired\n",
+        "unclosed.csv": 'id,text\n2,"hunter2\n',
+        "headless.csv": "2,hunter2\n",
+        "cut.jsonl": '{"id": "a", "text": "hunter2',
+        "mixed.jsonl": '{"id": "a", "text": 1}\n{"id": "b", "text": "hunter2"}\n',
+    }
+    for name, content in bad.items():
+        (corpus / name).write_text(content)
+    run = distmodels.train(corpus, tmp_path / "out", {"input.max_bad_files": len(bad)}, models="dtm")
+    assert set(run.manifest["skipped_files"]) == set(bad)
+    assert not [file for file in (tmp_path / "out").rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]

@@ -128,6 +128,7 @@ def export(
     if weighting not in get_args(Weighting):
         raise UserError(f'There is no weighting "{weighting}". Choose one of {", ".join(get_args(Weighting))}.')
     files = _targets(destination, format)
+    destination.require_reachable()
     _check_free(run, files, overwrite)
     try:
         if is_matrix:
@@ -136,6 +137,6 @@ def export(
             respelled = _write_projector(model, *files)
         else:
             respelled = _write_word2vec(model, destination, format == "word2vec-binary")
-    except (IsADirectoryError, NotADirectoryError, FileExistsError) as error:
-        raise UserError(f"Cannot write {destination}: {error.strerror}. Choose another place.") from error
+    except (IsADirectoryError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        raise UserError(f"Cannot write {destination}: {error.strerror or error}. Choose another place.") from error
     return Exported(model.name, [file.url for file in files], respelled)

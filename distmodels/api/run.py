@@ -40,6 +40,7 @@ class Run:
     """Stays on its version, whatever is published later."""
 
     def __init__(self, out: Location, version: str | None = None) -> None:
+        out.require_reachable()
         self.out = out
         self.manifest = Output(out).manifest(version)
         self.version: str = self.manifest["version"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from distmodels.errors import UserError
 from distmodels.pipeline import versions as keeping
-from distmodels.pipeline.stages import is_disk_full
+from distmodels.storage.failures import is_disk_full
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
 from distmodels.storage.output import Output

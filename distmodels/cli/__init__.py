@@ -39,7 +39,7 @@ def run_command(command: click.Command) -> None:
         click.echo("Stopped. The same command resumes the work.", err=True)
         os._exit(130)  # a worker thread may still be inside a kernel, and Python would wait for it
     except DistmodelsError as error:
-        click.echo(f"Error: {plain(str(error))}", err=True)
+        click.echo(f"Error: {plain(' '.join([str(error), *getattr(error, '__notes__', ())]))}", err=True)
         sys.exit(error.exit_status)
     except PermissionError as error:
         click.echo(f"Error: {plain(str(error))}. Check the permissions or credentials.", err=True)

@@ -1,6 +1,5 @@
 """The pipeline's stages as Prefect tasks: what is retried, what is logged, and how far each has come."""
 
-import errno
 import logging
 import time
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from prefect.states import State
 from distmodels.errors import ClusterError, DistmodelsError
 from distmodels.printable import plain
 from distmodels.progress import Progress
+from distmodels.storage.failures import is_disk_full
 
 RETRY_DELAYS = [5.0, 60.0]  # seconds; the second leaves time for a scheduler to be restarted
 _SECONDS_BETWEEN_UPDATES = 10
@@ -25,7 +25,7 @@ def may_pass(error: BaseException) -> bool:
     """Whether waiting could help: a lost scheduler or a storage hiccup, but not bad input or a full disk."""
     if isinstance(error, DistmodelsError):
         return isinstance(error, ClusterError)
-    return not isinstance(error, PermissionError) and getattr(error, "errno", None) not in (errno.ENOSPC, errno.EDQUOT)
+    return not isinstance(error, PermissionError) and not is_disk_full(error)
 
 
 def _should_retry(_task: Any, _task_run: Any, state: State) -> bool:

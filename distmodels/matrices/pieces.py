@@ -139,10 +139,12 @@ class PieceStore:
         try:
             return plan_file(file, self._settings, self._piece_bytes)
         except BadFileError as error:
+            if not self._settings.max_bad_files:
+                raise
             return str(error)
 
     def _reject(self, file: InputFile, reason: str, skipped: dict[str, str]) -> None:
-        if isinstance(file, Bundle) and self._settings.max_bad_files:
+        if isinstance(file, Bundle):
             self._broken.add(file)
         else:
             skipped[file.name] = reason
@@ -151,7 +153,7 @@ class PieceStore:
         budget = self._settings.max_bad_files
         if len(skipped) > budget:
             count = f"{len(skipped)} files are bad, and input.max_bad_files allows {budget}. The first: "
-            raise BadFileError((count if budget else "") + next(iter(skipped.values())))
+            raise BadFileError(count + next(iter(skipped.values())))
 
     def _records(self, layouts: dict[InputFile, Layout]) -> dict[str, dict[str, Any]]:
         return {

@@ -10,6 +10,7 @@ from distmodels.pipeline.apply_state import Destination
 from distmodels.pipeline.stages import StageRunner, run_directly, run_stages
 from distmodels.progress import Progress
 from distmodels.storage.corpus import IN_MEMORY
+from distmodels.storage.failures import storage_failures_explained
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
 from distmodels.storage.output import claim
@@ -81,6 +82,7 @@ def _refuse_another_corpus(dest: Location, request: Request, state: dict[str, An
         )
 
 
+@storage_failures_explained()
 def apply(
     out: Location,
     source: Any,
@@ -106,6 +108,7 @@ def apply(
             if is_up_to_date and not earlier["skipped_files"]:  # a file that was skipped gets another try
                 return _described(dest, request, earlier)
 
+        request.cache.root.require_writable()
         # Dask and numba take longer to import than a run with nothing to do takes in all.
         from distmodels.cluster.session import Cluster
         from distmodels.pipeline.apply_job import ApplyJob

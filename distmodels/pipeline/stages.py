@@ -1,12 +1,10 @@
 """Running a plan's stages: timing them, telling the caller, and rebuilding what turns out to be damaged."""
 
-import errno
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from distmodels.errors import DamagedCacheError, DistmodelsError
+from distmodels.errors import DamagedCacheError
 from distmodels.progress import Progress
 from distmodels.storage.cache import Cache
 from distmodels.storage.location import Location
@@ -20,24 +18,6 @@ def run_directly(name: str, work: Callable[[], Any]) -> None:
     work()
 
 
-def is_disk_full(error: OSError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT)
-
-
-@contextmanager
-def full_disk_explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if not is_disk_full(error):
-            raise
-        raise DistmodelsError(
-            "The disk is full. What was published before is untouched. Free some space (`distmodels prune` "
-            "removes old versions, and cache.dir moves the cache), then run the same command to resume."
-        ) from error
-
-
-@full_disk_explained()
 def run_stages(
     plan: Callable[[], Iterable[Stage]],
     cache: Cache,

@@ -7,10 +7,11 @@ from typing import Any
 from distmodels.config import Config
 from distmodels.models.stored import StoredModels
 from distmodels.pipeline import versions
-from distmodels.pipeline.stages import StageRunner, full_disk_explained, run_directly, run_stages
+from distmodels.pipeline.stages import StageRunner, run_directly, run_stages
 from distmodels.progress import Progress
 from distmodels.storage.cache import Cache, digest
 from distmodels.storage.corpus import Corpus
+from distmodels.storage.failures import storage_failures_explained
 from distmodels.storage.location import Location
 from distmodels.storage.lock import Lock
 from distmodels.storage.memory import open_source
@@ -48,7 +49,7 @@ def is_published(output: Output, request: str) -> bool:
     return is_whole or request == output.seen_since(current).get("request")
 
 
-@full_disk_explained()
+@storage_failures_explained()
 def train(
     source: Any,
     out: Location,
@@ -74,6 +75,7 @@ def train(
                 return Outcome(manifest["version"], is_new=False)
             versions.refuse_if_held(output, request, config.gate.identity())
 
+        cache.root.require_writable()
         # Dask and numba take longer to import than a run with nothing to do takes in all.
         from distmodels.cluster.session import Cluster
         from distmodels.pipeline.job import TrainingJob

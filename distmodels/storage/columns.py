@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -137,21 +138,24 @@ def match_column(file: InputFile, names: Sequence[str], wanted: str, setting: st
     return matches[0] if matches else None
 
 
-def require_column(file: InputFile, names: Sequence[str], wanted: str, setting: str) -> str:
+def _require_column(file: InputFile, format: str, names: Sequence[str], wanted: str, setting: str) -> str:
     found = match_column(file, names, wanted, setting)
     if found is None:
         listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
-        is_delimited = file.format in ("csv", "tsv")
-        also = " The first row must name the columns, and --delimiter what lies between them." if is_delimited else ""
-        raise BadFileError(
-            f'{file.location} has no column "{wanted}" (found: {listed}). Set {setting} to one of them.{also}'
-        )
+        if format in ("csv", "tsv"):  # without a header, the names are a document
+            raise BadFileError(
+                f'{file.location} has no column "{wanted}". Set {setting} to one that it has. The first row must name '
+                "the columns, and --delimiter what lies between them.",
+                f"Found: {listed}.",
+            )
+        raise BadFileError(f'{file.location} has no column "{wanted}" (found: {listed}). Set {setting} to one of them.')
     return found
 
 
 def choose_columns(file: InputFile, schema: pa.Schema, settings: InputSettings) -> Columns:
     names = schema.names
-    texts = tuple(require_column(file, names, name, "--text-column") for name in settings.text_columns)
+    require = partial(_require_column, file, settings.format_of(file), names)
+    texts = tuple(require(name, "--text-column") for name in settings.text_columns)
     for name in texts:
         kind = schema.field(name).type
         if not (_is_text(kind) or (_is_tokens(kind) and len(texts) == 1)):
@@ -164,16 +168,16 @@ def choose_columns(file: InputFile, schema: pa.Schema, settings: InputSettings) 
         if found := match_column(file, names, "id", "--id-column"):
             kept[ID] = found
     elif settings.id_column != "none":
-        kept[ID] = require_column(file, names, settings.id_column, "--id-column")
+        kept[ID] = require(settings.id_column, "--id-column")
     if settings.label_column:
-        kept[LABEL] = require_column(file, names, settings.label_column, "--label-column")
+        kept[LABEL] = require(settings.label_column, "--label-column")
     for source in kept.values():
         if pa.types.is_nested(kind := schema.field(source).type):
             raise BadFileError(f'Column "{source}" of {file.location} holds {kind}. Ids and labels are plain values.')
-    kept |= {name: require_column(file, names, name, "input.carry") for name in settings.carry}
+    kept |= {name: require(name, "input.carry") for name in settings.carry}
     fields = {ID: pa.string()} | {name: output_type(schema.field(source).type) for name, source in kept.items()}
     condition = settings.condition
-    tested = {part.column: require_column(file, names, part.column, "input.where") for part in comparisons(condition)}
+    tested = {part.column: require(part.column, "input.where") for part in comparisons(condition)}
     return Columns(texts, kept, pa.schema(fields), condition, tested)
 
 

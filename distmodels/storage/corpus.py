@@ -149,7 +149,7 @@ def _walk(top: str) -> Iterator[str]:
 
 
 def _is_pattern(corpus: Location) -> bool:
-    return glob.has_magic(corpus.resolve()[1]) and not (corpus.is_local and corpus.exists())
+    return glob.has_magic(corpus.resolve()[1]) and not corpus.exists()
 
 
 def corpus_root(corpus: Location) -> Location:

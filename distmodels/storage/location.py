@@ -6,17 +6,20 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
 from distmodels.errors import UserError
+from distmodels.storage.failures import is_disk_full, is_storage_fault
 
-_SECRET_NAMES = "[Ss]ig|[Tt]oken|[Kk]ey|[Cc]redential|[Pp]ass|[Ss]ecret"
+_SECRET_NAMES = "".join(f"[{c.upper()}{c}]" if c.isalpha() else c for c in "sig|token|key|credential|pass|secret")
 # user:password@, or a signed query. Written without flags or look-behind, as a JSON Schema uses it too.
 CREDENTIALS_PATTERN = rf"(://)(?:[^/@:]*:(?![0-9]+/)[^@]*@|([^?]*\?)(?:.*&)?[^=&/]*(?:{_SECRET_NAMES})[^=&/]*=.*)"
-_CREDENTIALS = re.compile(CREDENTIALS_PATTERN, re.IGNORECASE)
+_CREDENTIALS = re.compile(CREDENTIALS_PATTERN)
 _TEMPORARY = re.compile(r"(.*/)?\..+\.[0-9a-f]{8}\.tmp")
+_DELETES_AT_ONCE = 16
 
 
 def refuse_credentials(value: Any) -> None:
@@ -81,9 +84,12 @@ class Location:
 
         if self.is_local:
             return fsspec.filesystem("file"), self.url
+        # To fsspec :: chains file systems, but after the last protocol it is part of a name.
+        protocols, mark, rest = self.url.rpartition("://")
         try:
             # Other processes write here too, so a remembered listing would be stale.
-            return fsspec.core.url_to_fs(self.url, use_listings_cache=False)
+            system, path = fsspec.core.url_to_fs(protocols + mark + rest.replace("::", "\0"), use_listings_cache=False)
+            return system, path.replace("\0", "::")
         except (ImportError, ValueError) as error:
             raise UserError(f"Cannot open {self}: {error}. For S3, install distmodels with its s3 extra.") from error
 
@@ -101,6 +107,18 @@ class Location:
                 f"Cannot reach {self} ({type(error).__name__}: {error}). Check the endpoint and the credentials in "
                 "the environment (for S3: AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)."
             ) from error
+
+    def require_writable(self) -> None:
+        """Try a file in this folder, so that a run does not find out in the middle of its work."""
+        self.require_reachable()
+        probe = self / ".probe"
+        try:
+            probe.write_bytes(b"", durable=False)
+            probe.remove()
+        except OSError as error:
+            if is_disk_full(error) or is_storage_fault(error):
+                raise
+            raise UserError(f"Cannot write to {self}: {error}. Check that it can be created and written.") from error
 
     def exists(self) -> bool:
         if self.is_local:
@@ -226,9 +244,22 @@ class Location:
         """Delete a file, or a folder with all that it holds. A missing one is no error."""
         with suppress(FileNotFoundError):
             if not self.is_local:
-                system, path = self.resolve()
-                system.rm(path, recursive=True)
+                self._remove_remote()
             elif os.path.isdir(self.url) and not os.path.islink(self.url):
                 shutil.rmtree(self.url)
             else:
                 os.remove(self.url)
+
+    def _remove_remote(self) -> None:
+        """Not with fsspec's `rm`, which takes the path for a pattern and on S3 says nothing of a refusal."""
+        system, path = self.resolve()
+
+        def remove_file(file: str) -> None:
+            with suppress(FileNotFoundError):
+                system.rm_file(file)
+
+        with ThreadPoolExecutor(_DELETES_AT_ONCE if system.async_impl else 1) as pool:
+            list(pool.map(remove_file, system.find(path)))
+        if not system.async_impl and system.isdir(path):  # see `_uploading`
+            for folder in sorted({path, *system.find(path, withdirs=True)}, reverse=True):
+                system.rmdir(folder)

@@ -67,6 +67,15 @@ def test_a_flow_that_fails_or_is_stopped_has_the_commands_exit_status(watch, cor
     assert recorded(watch, "select state_name from flow_run order by created") == ["Failed", "Crashed", "Crashed"]
 
 
+@pytest.mark.slow
+def test_a_bad_row_is_shown_on_the_terminal_and_kept_from_prefect(watch, tmp_path):
+    (tmp_path / "a.csv").write_text("id,text\n2,card hunter2, expired\n")
+    assert "2,card hunter2" in train_flow(watch, tmp_path / "a.csv", tmp_path / "out").finish(2)
+    stored = b"".join(file.read_bytes() for file in (watch.folder / "prefect").glob("prefect.db*"))
+    assert b"cells in its first row" in stored
+    assert b"hunter2" not in stored
+
+
 def test_a_secret_or_a_missing_server_is_refused_before_the_flow_starts(watch, corpus, tmp_path):
     nowhere = {"PREFECT_API_URL": f"http://127.0.0.1:{free_port()}/api"}
     output = train_flow(watch, "s3://id:hunter2@bucket/corpus", tmp_path / "out", env=nowhere).finish(2)

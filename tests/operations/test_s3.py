@@ -6,6 +6,7 @@ import boto3
 import pyarrow.parquet as pq
 import pytest
 
+from tests.operations.gateway import failing
 from tests.operations.processes import ROOT, Watch, contents, free_port, is_listening, wait_until
 
 SECRET = "planted-secret-key-0123456789"
@@ -14,6 +15,7 @@ KEY_ID = "PLANTEDKEYID"
 
 class Store:
     def __init__(self, port):
+        self.port = port
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "AWS_ACCESS_KEY_ID": KEY_ID,
@@ -25,6 +27,10 @@ class Store:
         session = boto3.Session(KEY_ID, SECRET, region_name="us-east-1")
         self.client = session.client("s3", endpoint_url=self.environment["AWS_ENDPOINT_URL"])
         self.client.create_bucket(Bucket="bucket")
+
+    def keys(self, prefix):
+        listed = self.client.list_objects_v2(Bucket="bucket", Prefix=prefix).get("Contents", ())
+        return [found["Key"].removeprefix(prefix) for found in listed]
 
     def download(self, prefix, folder):
         for page in self.client.get_paginator("list_objects_v2").paginate(Bucket="bucket", Prefix=f"{prefix}/"):
@@ -110,6 +116,62 @@ def test_a_missing_bucket_or_missing_credentials_are_the_users_mistake(store, wa
     output = watch.run(corpus, "s3://bucket/other", env=without_credentials(store, tmp_path)).finish(2)
     assert "AWS_ACCESS_KEY_ID" in output
     assert "s3://no-such-bucket" in watch.run(corpus, "s3://no-such-bucket/out", env=store.environment).finish(2)
+    query = watch.python("-m", "distmodels", "topics", "s3://bucket/out", env=without_credentials(store, tmp_path))
+    assert "AWS_ACCESS_KEY_ID" in query.finish(2)
+    settings = {"cache.dir": "s3://no-such-bucket/cache"}
+    assert "Cannot write" in watch.run(corpus, tmp_path / "out", "lsa", settings, env=store.environment).finish(2)
+    watch.run(corpus, tmp_path / "out", "lsa").finish()
+    line = ("-m", "distmodels", "export", tmp_path / "out", "s3://no-such-bucket/words.txt")
+    assert "Cannot write" in watch.python(*line, env=store.environment).finish(2)
+
+
+@pytest.mark.slow
+def test_names_with_brackets_or_colons_are_taken_as_they_are(store, watch, corpus, tmp_path):
+    first, second, *_ = sorted(corpus.iterdir())
+    for file, key in ((first, "in1/a.parquet"), (first, "in[1]/a.parquet"), (second, "in[1]/b::c.parquet")):
+        store.client.upload_file(file, "bucket", key)
+    watch.run("s3://bucket/in[1]", tmp_path / "out", "lsa", env=store.environment).finish()
+    assert json.loads((tmp_path / "out/current/manifest.json").read_text())["statistics"]["documents"] == 450
+
+    def applied(dest):
+        line = ("-m", "distmodels", "apply", tmp_path / "out", "s3://bucket/in[1]", f"s3://bucket/{dest}")
+        watch.python(*line, env=store.environment).finish()
+        return store.keys(f"{dest}/lsa/")
+
+    before = applied("d1")
+    assert applied("d[1]") == before
+    store.client.delete_object(Bucket="bucket", Key="in[1]/a.parquet")
+    assert set(applied("d[1]")) < set(before)
+    assert store.keys("d1/lsa/") == before
+    assert not store.keys("d[1]/.lock")
+
+
+@pytest.mark.slow
+def test_a_refused_delete_stops_apply_before_it_mixes_versions(store, watch, corpus, tmp_path):
+    line = ("-m", "distmodels", "apply", tmp_path / "out", corpus, "s3://bucket/undeletable")
+    watch.run(corpus, tmp_path / "out", "lsa").finish()
+    watch.python(*line, env=store.environment).finish()
+    before = store.keys("undeletable/lsa/")
+    watch.run(corpus, tmp_path / "out", "lsa", {"seed": 1}).finish()
+    with failing(store, "DELETE /bucket/undeletable/lsa/", 403, "AccessDenied") as environment:
+        assert "permissions" in watch.python(*line, env=environment).finish(2)
+    assert store.keys("undeletable/lsa/") == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("requests", "status", "code"),
+    [("GET /bucket/corpus/part-001", 503, "ServiceUnavailable"), ("PUT .*/words.parquet", 500, "InternalError")],
+)
+def test_a_failing_store_is_not_blamed_on_a_file(store, watch, tmp_path, undisturbed, requests, status, code):
+    line = ("s3://bucket/corpus", f"s3://bucket/{code}", "lsa,dtm", {"input.max_bad_files": 1})
+    with failing(store, requests, status, code) as environment:
+        output = watch.run(*line, env=environment).finish(1)
+    assert "The storage failed" in output
+    assert "Traceback" not in output
+    watch.run(*line, env=store.environment).finish()
+    (version,) = (store.download(code, tmp_path) / "versions").iterdir()
+    assert contents(version) == undisturbed("lsa,dtm")
 
 
 @pytest.mark.slow

@@ -29,6 +29,7 @@ def folder(request, tmp_path):
         "s3://id:hun/ter2+hunter2@bucket",
         "simplecache::sftp://me:hunter2@host/corpus",
         "https://host/part.parquet?X-Amz-Date=1&X-Amz-Signature=hunter2",
+        "https://host/part.parquet?X-AMZ-SIGNATURE=hunter2",
         "abfs://container/corpus?sv=1&sig=hunter2",
     ],
 )
@@ -59,6 +60,16 @@ def test_a_file_appears_whole_or_not_at_all(folder):
         file.create(b"new")
     file.copy_to(folder / "c/d.bin")
     assert (folder / "c/d.bin").read_bytes(1, 3) == b"ld"
+
+
+def test_a_name_is_never_a_pattern_or_a_chain(folder):
+    for name in ("d1/a", "d[1]/a", "d[1]/deep/b", "e::f"):
+        (folder / name).create(b"x")
+    assert (folder / "e::f").read_bytes() == b"x"
+    (folder / "d[1]").remove()
+    (folder / "*").remove()
+    assert [child.name for child in folder.children()] == ["d1", "e::f"]
+    assert folder.files() == ["d1/a", "e::f"]
 
 
 def test_what_a_killed_writer_left_is_removed(tmp_path):

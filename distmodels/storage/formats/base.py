@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from distmodels.errors import BadFileError
 from distmodels.storage.corpus import InputFile
+from distmodels.storage.failures import is_storage_fault
 from distmodels.storage.settings import InputSettings
 
 ROW_BYTES = 128  # what a row costs beyond its text, so that a chunk of short texts has a bounded number of rows
@@ -39,6 +40,8 @@ class Reader:
             raise  # not the file's fault, and worth another try
         except (pa.ArrowException, OSError, UnicodeError, EOFError, lzma.LZMAError) as error:
             self.file.check_unchanged()
+            if is_storage_fault(error) and not self.file.location.is_local:
+                raise
             raise BadFileError(
                 f"{self.file.location} cannot be read as {self.label}: {str(error).strip().rstrip('.')}. It may be "
                 "truncated or still being written. Replace or remove it, or set input.max_bad_files to skip such files."

@@ -51,9 +51,9 @@ class DelimitedReader(TextReader):
 
     def unfinished(self, record: bytes) -> BadFileError:
         return self.bad(
-            "has a quote that is never closed, or text after a closing one, in the row that starts "
-            f"{record[:60].decode(errors='replace')!r}. Double the quotes inside quoted cells, or check --delimiter; "
-            "if no cell is quoted, set input.quoting=false."
+            "has a row with a quote that is never closed, or with text after a closing one. Double the quotes inside "
+            "quoted cells, or check --delimiter; if no cell is quoted, set input.quoting=false.",
+            f"The row starts {record[:60].decode(errors='replace')!r}.",
         )
 
     def _header_then_rows(self, size: int) -> Iterator[bytes]:
@@ -99,9 +99,9 @@ class DelimitedReader(TextReader):
                 raise
             row = ragged[0]
             raise self.bad(
-                f"has {row.expected_columns} cells in its first row, but {row.actual_columns} in the row that starts "
-                f"{row.text[:60]!r}. Put text that holds {self._delimiter!r} or a line break in double quotes, "
-                "or check --delimiter."
+                f"has {row.expected_columns} cells in its first row, but {row.actual_columns} in another. Put text "
+                f"that holds {self._delimiter!r} or a line break in double quotes, or check --delimiter.",
+                f"That row starts {row.text[:60]!r}.",
             ) from error
 
     def describe(self) -> tuple[pa.Schema, list[Group]]:

@@ -22,10 +22,11 @@ class JsonLinesReader(TextReader):
 
     label = "JSON Lines"
 
-    def _malformed(self, reason: Any) -> BadFileError:
+    def _malformed(self, reason: str, quotation: str) -> BadFileError:
         return self.bad(
             f"cannot be read as JSON Lines: {reason}. Each line must be one whole JSON object, and each key that is "
-            "read must keep one type."
+            "read must keep one type.",
+            quotation,
         )
 
     def _records(self, block: bytes) -> Iterator[dict[str, Any]]:
@@ -35,7 +36,7 @@ class JsonLinesReader(TextReader):
             except (ValueError, RecursionError):
                 record = None
             if not isinstance(record, dict):
-                raise self._malformed(f"a line starts {line[:60].decode(errors='replace')!r}")
+                raise self._malformed("a line is malformed", f"The line starts {line[:60].decode(errors='replace')!r}.")
             yield record
 
     def _column(self, name: str, values: list[Any], kind: pa.DataType | None = None) -> pa.Array:
@@ -46,7 +47,7 @@ class JsonLinesReader(TextReader):
             pa.unify_schemas([pa.schema({name: t}) for t in (column.type, kind)], promote_options="permissive")
             return column.cast(kind)
         except (pa.ArrowException, OverflowError, UnicodeError) as error:
-            raise self._malformed(f'"{name}" has values that do not go together ({error})') from error
+            raise self._malformed(f'"{name}" has values that do not go together', f"{error}.") from error
 
     def describe(self) -> tuple[pa.Schema, list[Group]]:
         wanted = self.settings.column_names

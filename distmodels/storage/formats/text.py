@@ -26,8 +26,8 @@ class TextReader(Reader):
     def whole(self) -> list[Group]:
         return [Group(self.file.size * (_USUAL_COMPRESSION if self.file.compression else 1), None)]
 
-    def bad(self, problem: str) -> BadFileError:
-        return BadFileError(f"{self.file.location} {problem}")
+    def bad(self, problem: str, quotation: str | None = None) -> BadFileError:
+        return BadFileError(f"{self.file.location} {problem}", quotation)
 
     def _decoded(self, size: int) -> Iterator[bytes]:
         """Checked UTF-8 without a byte-order mark, in blocks."""
