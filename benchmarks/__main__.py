@@ -1,3 +1,4 @@
+import compileall
 import os
 import pkgutil
 import tempfile
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import click
 
+import distmodels
 from benchmarks import jobs
 from benchmarks.harness import Bench
 
@@ -20,6 +22,8 @@ def main(names, shared):
     # These hold BLAS to older instructions than the processor has, for both sides.
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(variable, None)
+    # Installing a package compiles it. A checkout under PYTHONDONTWRITEBYTECODE would compile again in every command.
+    compileall.compile_dir(Path(distmodels.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(shared.resolve(), Path(scratch))
         bench.train(bench.data / "ptb")  # so that no job pays for compiling the main kernels
