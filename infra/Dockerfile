@@ -1,6 +1,6 @@
 # One image for every role, so that all have the same code. From the repository's root:
 #   docker build -f infra/Dockerfile -t distmodels:0.1.0 .
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 RUN pip install --no-cache-dir uv
 ENV UV_PROJECT_ENVIRONMENT=/opt/venv UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy
 WORKDIR /src
@@ -9,7 +9,7 @@ RUN uv sync --frozen --no-default-groups --extra korean --extra s3 --no-install-
 COPY distmodels ./distmodels
 RUN uv sync --frozen --no-default-groups --extra korean --extra s3 --no-editable
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 # New named volumes take the owner of the folder that they are mounted on.
 RUN useradd --uid 10001 --create-home distmodels \
     && install -d -o distmodels -g distmodels /data /etc/distmodels/tls /var/lib/prefect

@@ -1,4 +1,4 @@
-"""The `distmodels` command. Commands import what they need when they run, so that --help answers at once."""
+"""The `distmodels` command. Commands import the package lazily, so that --help answers at once."""
 
 import gc
 import os
@@ -35,7 +35,7 @@ def run_command(command: click.Command) -> None:
     except click.ClickException as error:
         error.show()
         sys.exit(2)
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort, KeyboardInterrupt:
         click.echo("Stopped. The same command resumes the work.", err=True)
         os._exit(130)  # a worker thread may still be inside a kernel, and Python would wait for it
     except DistmodelsError as error:

@@ -6,6 +6,11 @@ import click
 
 from distmodels.cli.options import cluster_options, input_options, setting_layers, setting_options
 from distmodels.cli.terminal import say
+lazy from distmodels.cli.progress import shown_progress
+lazy from distmodels.flows.applying import apply_as_flow
+lazy from distmodels.pipeline import apply as pipeline
+lazy from distmodels.pipeline.apply_request import overrides
+lazy from distmodels.storage.location import Location
 
 
 @click.command()
@@ -24,15 +29,8 @@ def apply(out: str, new_corpus: str, dest: str, version: str | None, prefect: bo
     The results go to DEST/MODEL/documents. Run again, it handles only new and changed files, and removes the rows
     of deleted ones. After a retrain it renews every row, so DEST never mixes two versions.
     """
-    from distmodels.cli.progress import shown_progress
-    from distmodels.pipeline import apply as pipeline
-    from distmodels.pipeline.apply_request import overrides
-    from distmodels.storage.location import Location
-
     arguments = (Location.of(out), new_corpus, Location.of(dest), overrides(*setting_layers(**options)), version)
     if prefect:
-        from distmodels.flows.applying import apply_as_flow
-
         applied = apply_as_flow(*arguments)
     else:
         with shown_progress() as progress:

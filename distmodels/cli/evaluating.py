@@ -1,19 +1,17 @@
 """`evaluate`."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from distmodels.cli.options import input_options, setting_layers
 from distmodels.cli.questions import opened, version_options
 from distmodels.cli.terminal import say, say_json, say_table
-
-if TYPE_CHECKING:
-    from distmodels.evaluation.scores import Score
+lazy from distmodels.evaluation.scores import Score
 
 
-def _table(scores: list["Score"]) -> list[list[str]]:
+def _table(scores: list[Score]) -> list[list[str]]:
     models = list(dict.fromkeys(score.model for score in scores))
     rows: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for score in scores:

@@ -1,12 +1,11 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from distmodels.config import Config
+lazy from distmodels.config import Config, make_config, parse_assignment, read_toml
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -47,13 +46,9 @@ cluster_options = together(
 
 def setting_layers(config_file: str | None, assignments: tuple[str, ...], **flags: Any) -> list[dict[str, Any]]:
     """The file, then the flags that were given, then each --set."""
-    from distmodels.config import parse_assignment, read_toml
-
     given = {name: value for name, value in flags.items() if value is not None and value is not False}
     return [read_toml(config_file) if config_file else {}, given, *map(parse_assignment, assignments)]
 
 
-def config_from(**options: Any) -> "Config":
-    from distmodels.config import make_config
-
+def config_from(**options: Any) -> Config:
     return make_config(*setting_layers(**options))

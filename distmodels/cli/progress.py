@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
+lazy from rich import progress
+lazy from rich.console import Console
 
 from distmodels.progress import Progress
 
@@ -28,9 +30,6 @@ class _Lines(Progress):
 
 class _Bars(Progress):
     def __init__(self) -> None:
-        from rich import progress
-        from rich.console import Console
-
         columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
         self.display = progress.Progress(
             "{task.description:<14}", *columns, console=Console(stderr=True), refresh_per_second=5

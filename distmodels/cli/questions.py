@@ -1,6 +1,6 @@
 """`similar`, `analogy`, `search`, `topics`, `show` and `path`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -8,10 +8,10 @@ from distmodels.cli.options import Decorator, together
 from distmodels.cli.terminal import say, say_json, say_table
 from distmodels.errors import UserError
 from distmodels.printable import plain
-
-if TYPE_CHECKING:
-    from distmodels.api.run import Run
-    from distmodels.models.base import WordModel
+lazy from distmodels.api import run
+lazy from distmodels.api.run import Run
+lazy from distmodels.models.base import WordModel
+lazy from distmodels.report.summary import summary_lines
 
 version_options = together(
     click.option("--version", metavar="NAME", help="Default: the current one."),
@@ -31,13 +31,11 @@ def _how_many(what: str) -> Decorator:
     )
 
 
-def opened(out: str, version: str | None) -> "Run":
-    from distmodels.api import run
-
+def opened(out: str, version: str | None) -> Run:
     return run.open(out, version)
 
 
-def _say_neighbours(model: "WordModel", asked: list[str], found: list[tuple[str, float]], as_json: bool) -> None:
+def _say_neighbours(model: WordModel, asked: list[str], found: list[tuple[str, float]], as_json: bool) -> None:
     for word in asked:
         terms = [model.terms[row] for row in model.look_up(word)]
         if terms != [word.lower()] and terms != [word]:
@@ -144,8 +142,6 @@ def topics(out: str, n: int, version: str | None, as_json: bool, **options: Any)
 @query_options("the whole version")
 def show(out: str, model: str | None, version: str | None, as_json: bool) -> None:
     """What a version holds, or one model's settings and metrics."""
-    from distmodels.report.summary import summary_lines
-
     run = opened(out, version)
     if model:
         shown = run[model]

@@ -7,6 +7,14 @@ import click
 from distmodels.cli.memory import reuse_freed_memory
 from distmodels.cli.options import cluster_options, config_from, input_options, setting_options, together
 from distmodels.cli.terminal import say
+lazy from distmodels.api.demo import write_demo_corpus
+lazy from distmodels.cli.progress import shown_progress
+lazy from distmodels.flows.training import run_as_flow
+lazy from distmodels.pipeline.estimate import dry_run_lines
+lazy from distmodels.pipeline.train import train
+lazy from distmodels.report.summary import summary_lines
+lazy from distmodels.storage.location import Location
+lazy from distmodels.storage.output import Output
 
 _run_options = together(
     click.option(
@@ -27,21 +35,11 @@ _run_options = together(
 
 
 def train_and_summarise(corpus: Any, out: str, prefect: bool, dry_run: bool, **options: Any) -> None:
-    from distmodels.cli.progress import shown_progress
-    from distmodels.pipeline.train import train
-    from distmodels.report.summary import summary_lines
-    from distmodels.storage.location import Location
-    from distmodels.storage.output import Output
-
     config, output = config_from(**options), Output(Location.of(out))
     if dry_run:
-        from distmodels.pipeline.estimate import dry_run_lines
-
         say(*dry_run_lines(corpus, output.root, config))
         return
     if prefect:
-        from distmodels.flows.training import run_as_flow
-
         outcome = run_as_flow(corpus, out, config)
     else:
         with shown_progress() as progress:
@@ -72,8 +70,6 @@ def run(corpus: str, out: str, **options: Any) -> None:
 def demo(out: str, **options: Any) -> None:
     """Train on the State of the Union addresses."""
     reuse_freed_memory()
-    from distmodels.api.demo import write_demo_corpus
-
     train_and_summarise(write_demo_corpus(out).url, out, **options)
 
 

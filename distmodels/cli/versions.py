@@ -3,6 +3,7 @@
 import click
 
 from distmodels.cli.terminal import say, say_json, say_table
+lazy from distmodels.api import versions as api
 
 
 @click.command()
@@ -12,8 +13,6 @@ from distmodels.cli.terminal import say, say_json, say_table
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def versions(out: str, pin: str | None, unpin: str | None, as_json: bool) -> None:
     """List the versions in OUT, oldest first."""
-    from distmodels.api import versions as api
-
     for version, pinned in ((pin, True), (unpin, False)):
         if version is not None:
             api.pin(out, version, pinned)
@@ -43,8 +42,6 @@ def rollback(out: str, version: str | None) -> None:
 
     Naming a version that the quality gate held back accepts it.
     """
-    from distmodels.api import versions as api
-
     say(f"Version {api.rollback(out, version)} is current.")
 
 
@@ -57,8 +54,6 @@ def prune(out: str, keep: int | None, dry_run: bool) -> None:
 
     The current version, the one that it replaced, pinned ones and files that distmodels did not write always stay.
     """
-    from distmodels.api import versions as api
-
     gone = api.prune(out, keep, dry_run)
     say(*(f"{'Would remove' if dry_run else 'Removed'} {version}" for version in gone))
     if not gone:

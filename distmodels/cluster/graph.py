@@ -26,7 +26,7 @@ class Call:
         self.key = f"{getattr(function, '__name__', 'task').strip('_')}-{uuid.uuid4().hex}"
         self._function, self._args = function, args
 
-    def __getitem__(self, index: Any) -> "Call":
+    def __getitem__(self, index: Any) -> Call:
         """One part of the result, so that the rest need not travel with it."""
         return Call(getitem, self, index)
 

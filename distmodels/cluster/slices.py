@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import get_worker
 
-Result = TypeVar("Result")
 _ROWS = 4096  # fixed, so that sums of the results do not depend on the number of threads
 
 
@@ -17,7 +16,7 @@ def _worker_threads() -> int:
         return 1
 
 
-def on_threads(work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+def on_threads[Result](work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
     n_threads = min(len(items), _worker_threads())
     if n_threads < 2:
         return list(map(work, items))
@@ -25,6 +24,6 @@ def on_threads(work: Callable[[Any], Result], items: Sequence[Any]) -> list[Resu
         return list(pool.map(work, items))
 
 
-def for_slices(work: Callable[[slice], Result], n_rows: int) -> list[Result]:
+def for_slices[Result](work: Callable[[slice], Result], n_rows: int) -> list[Result]:
     """work(rows) for consecutive slices of the rows, in order."""
     return on_threads(work, [slice(start, min(n_rows, start + _ROWS)) for start in range(0, n_rows, _ROWS)])

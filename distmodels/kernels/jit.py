@@ -1,14 +1,12 @@
 """The one way that functions are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numba.extending
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused so that they vectorise. NaN and infinity keep their meaning,
 # so a model that diverges is still caught before it is published.
@@ -27,7 +25,7 @@ class _MachineCode(FunctionCache):
             return self._load_overload(sig, target_context)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a serial loop that releases the GIL, and keep the machine code on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     dispatcher._cache = _MachineCode(function)
@@ -35,7 +33,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small helper into each kernel that calls it."""
     options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
     return cast(Function, numba.njit(**options)(function))

@@ -1,7 +1,7 @@
 """What a model's `fit` is given, and what it returns."""
 
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -14,11 +14,10 @@ from distmodels.models.stored import StoredModels, load_model
 from distmodels.storage.location import Location
 
 SIDES = ("rows", "columns")  # a word model's two sets of vectors, as its state names them
-SettingsType = TypeVar("SettingsType", bound=ModelSettings)
 
 
 @dataclass(frozen=True)
-class Training(Generic[SettingsType]):
+class Training[SettingsType: ModelSettings]:
     name: str
     settings: SettingsType
     run_seed: int

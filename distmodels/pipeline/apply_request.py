@@ -45,7 +45,7 @@ class Request:
         files = [file.fingerprint for file in self.corpus.files]
         return digest(self.folder.url, self.models, self.corpus.url, files, self.config.input.identity())
 
-    def including(self, names: Iterable[str]) -> "Request":
+    def including(self, names: Iterable[str]) -> Request:
         """With the models that a destination already holds, which would otherwise fall behind."""
         wanted = {*self.models, *names}
         models = tuple(name for name in self.trained if name in wanted)

@@ -23,7 +23,7 @@ class _Bags:
     term_ids: np.ndarray
     n_docs: int
 
-    def where(self, keep: np.ndarray) -> "_Bags":
+    def where(self, keep: np.ndarray) -> _Bags:
         return _Bags(self.owners[keep], self.term_ids[keep], self.n_docs)
 
     @cached_property
@@ -35,11 +35,11 @@ class _Bags:
         return np.append(0, np.cumsum(self.lengths))
 
     @cached_property
-    def distinct(self) -> "_Bags":
+    def distinct(self) -> _Bags:
         return self.where((np.diff(self.term_ids, prepend=-1) != 0) | (np.diff(self.owners, prepend=-1) != 0))
 
     @cached_property
-    def halves(self) -> tuple["_Bags", "_Bags"]:
+    def halves(self) -> tuple[_Bags, _Bags]:
         is_odd = (np.arange(len(self.owners)) - self.offsets[self.owners]) % 2 == 1
         return self.where(~is_odd), self.where(is_odd)
 

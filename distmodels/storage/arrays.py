@@ -128,6 +128,6 @@ def save_sections(location: Location, sections: Mapping[Any, Mapping[str, Any]])
     save_arrays(location, {f"{key}/{name}": value for key, part in sections.items() for name, value in part.items()})
 
 
-def load_arrays(source: "Location | Arrays") -> Arrays:
+def load_arrays(source: Location | Arrays) -> Arrays:
     """Everything in a file. Arrays that a worker already holds (see `Cluster.resident`) pass through."""
     return ArrayFile(source).load() if isinstance(source, Location) else source

@@ -29,7 +29,7 @@ def read_record(location: Location) -> Any:
     try:
         record = location.read_json()
         return record["value"] if record["digest"] == digest(CACHE_FORMAT, record["value"]) else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         return None
 
 

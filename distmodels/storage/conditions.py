@@ -31,7 +31,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Combination:
     operator: str  # and, or, not
-    parts: tuple["Condition", ...]
+    parts: tuple[Condition, ...]
 
 
 Condition = Comparison | Combination

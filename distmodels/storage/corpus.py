@@ -84,7 +84,7 @@ class InputFile:
     def open(self) -> IO[bytes]:
         return self.location.open() if self.content is None else io.BytesIO(self.content)
 
-    def _now(self) -> "InputFile | None":
+    def _now(self) -> InputFile | None:
         if self.location.is_local:
             return _local_file(self.location.url, self.name) if self.location.exists() else None
         system, path = self.location.resolve()

@@ -43,7 +43,7 @@ class Location:
     url: str
 
     @classmethod
-    def of(cls, given: "str | os.PathLike[str] | Location") -> "Location":
+    def of(cls, given: str | os.PathLike[str] | Location) -> Location:
         if isinstance(given, Location):
             return given
         text = os.fspath(given).removeprefix("file://")
@@ -52,7 +52,7 @@ class Location:
         refuse_credentials(text)
         return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return Location(f"{self.url.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
@@ -63,7 +63,7 @@ class Location:
         return self.url.rpartition("/")[2]
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return Location(self.url.rpartition("/")[0] or "/")
 
     @property
@@ -75,7 +75,7 @@ class Location:
         """Whether it is named like a file that some process is, or was, `writing`."""
         return bool(_TEMPORARY.fullmatch(self.name))
 
-    def is_within(self, folder: "Location") -> bool:
+    def is_within(self, folder: Location) -> bool:
         return f"{self.url}/".startswith(f"{folder.url.rstrip('/')}/")
 
     def resolve(self) -> tuple[Any, str]:
@@ -126,7 +126,7 @@ class Location:
         system, path = self.resolve()
         return bool(system.exists(path))
 
-    def children(self) -> list["Location"]:
+    def children(self) -> list[Location]:
         """What lies directly inside, by name. A missing folder is empty."""
         try:
             if self.is_local:
@@ -188,7 +188,7 @@ class Location:
             with suppress(FileNotFoundError):
                 os.remove(temporary.url)
 
-    def _uploading(self, temporary: "Location") -> Iterator[IO[bytes]]:
+    def _uploading(self, temporary: Location) -> Iterator[IO[bytes]]:
         """Object stores show an upload once it is committed. Other file systems have folders, and can rename."""
         system, path = self.resolve()
         if system.async_impl:
@@ -228,7 +228,7 @@ class Location:
         else:
             system.pipe_file(path, content, mode="create")
 
-    def copy_to(self, target: "Location") -> None:
+    def copy_to(self, target: Location) -> None:
         """Copy a file that will never change, as a hard link where the disk allows one."""
         if self.is_local and target.is_local:
             os.makedirs(target.parent.url, exist_ok=True)

@@ -102,7 +102,7 @@ class Lock:
         """The number alone is not enough: others may have taken over, finished, and started again from 1."""
         try:
             return self._mine.read_json()["token"] == self._token
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return False
 
     def _renew(self) -> None:

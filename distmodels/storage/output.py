@@ -59,7 +59,7 @@ class Output:
     def pointer(self) -> dict[str, Any] | None:
         try:
             return (self.root / "current.json").read_json()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         except ValueError as error:
             raise UserError(

@@ -51,7 +51,7 @@ class Span:
     reader: int = 0
     n_readers: int = 1
 
-    def shared(self, max_readers: int) -> list["Span"]:
+    def shared(self, max_readers: int) -> list[Span]:
         n_readers = max(1, min(round(self.n_bytes / self.chunk_bytes), max_readers))
         n_bytes = self.n_bytes // n_readers
         return [replace(self, n_bytes=n_bytes, reader=k, n_readers=n_readers) for k in range(n_readers)]

@@ -77,7 +77,7 @@ def find_texts(manifest: Mapping[str, Any], sources: str | Sequence[str], ids: I
     try:
         corpus.require_reachable()
         root = corpus_root(corpus)
-    except (UserError, OSError):
+    except UserError, OSError:
         return found
     for known in reversed(inputs) if settings.duplicate_ids == "last" else inputs:
         file = InputFile(root / known["path"], known["path"], known["size"], known["stamp"])

@@ -60,7 +60,7 @@ class Tokens:
         return len(self.offsets) - 1
 
     @classmethod
-    def from_lists(cls, lists: pa.Array) -> "Tokens":
+    def from_lists(cls, lists: pa.Array) -> Tokens:
         """From Arrow lists of strings, untouched. A null list is an empty document; null tokens are left out."""
         encoded = lists.flatten().dictionary_encode()
         offsets = np.concatenate([[0], np.cumsum(lists.value_lengths().fill_null(0).to_numpy(), dtype=np.int64)])
@@ -69,7 +69,7 @@ class Tokens:
         return tokens.keep_tokens(encoded.is_valid().to_numpy(zero_copy_only=False)) if encoded.null_count else tokens
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Tokens":
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Tokens:
         return cls(arrays["terms"]["term"].combine_chunks(), arrays["ids"], arrays["offsets"], arrays.get("content"))
 
     def to_arrays(self) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class Tokens:
         return pa.LargeListArray.from_arrays(self.offsets, self.terms.take(self.ids)).to_pylist()
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Tokens"]) -> "Tokens":
+    def concatenate(cls, parts: Sequence[Tokens]) -> Tokens:
         if len(parts) == 1:
             return parts[0]
         first_terms = np.cumsum([0, *(len(part.terms) for part in parts[:-1])], dtype=np.uint32)
@@ -91,29 +91,29 @@ class Tokens:
             content = np.concatenate([np.ones(len(p.ids), bool) if p.content is None else p.content for p in parts])
         return cls(pa.concat_arrays([part.terms for part in parts]), ids, offsets, content)
 
-    def respelled(self, terms: pa.Array) -> "Tokens":
+    def respelled(self, terms: pa.Array) -> Tokens:
         """The same tokens under new spellings. Terms that now read alike become one."""
         encoded = terms.dictionary_encode()
         ids = look_up(encoded.indices.to_numpy().astype(np.uint32), self.ids)
         return replace(self, terms=encoded.dictionary, ids=ids)
 
-    def keep_tokens(self, keep: np.ndarray) -> "Tokens":
+    def keep_tokens(self, keep: np.ndarray) -> Tokens:
         kept = np.flatnonzero(keep)
         content = None if self.content is None else self.content[kept]
         return Tokens(self.terms, self.ids[kept], np.searchsorted(kept, self.offsets), content)
 
-    def keep_documents(self, keep: np.ndarray) -> "Tokens":
+    def keep_documents(self, keep: np.ndarray) -> Tokens:
         kept = self.keep_tokens(np.repeat(keep, np.diff(self.offsets)))
         return replace(kept, offsets=kept.offsets[np.append(keep, True)])
 
-    def take(self, documents: np.ndarray) -> "Tokens":
+    def take(self, documents: np.ndarray) -> Tokens:
         """The numbered documents, in that order and as often as they are named."""
         lengths = np.diff(self.offsets)[documents]
         offsets = np.append(0, np.cumsum(lengths))
         places = np.repeat(self.offsets[documents] - offsets[:-1], lengths) + np.arange(offsets[-1])
         return Tokens(self.terms, self.ids[places], offsets, None if self.content is None else self.content[places])
 
-    def content_only(self) -> "Tokens":
+    def content_only(self) -> Tokens:
         return self if self.content is None else replace(self.keep_tokens(self.content), content=None)
 
     def document_hashes(self) -> np.ndarray:

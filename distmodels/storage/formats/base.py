@@ -36,7 +36,7 @@ class Reader:
         """Turns the libraries' errors into ours, and never blames a file that was replaced while we read it."""
         try:
             yield self
-        except (ConnectionError, TimeoutError, MemoryError):
+        except ConnectionError, TimeoutError, MemoryError:
             raise  # not the file's fault, and worth another try
         except (pa.ArrowException, OSError, UnicodeError, EOFError, lzma.LZMAError) as error:
             self.file.check_unchanged()

@@ -33,7 +33,7 @@ class JsonLinesReader(TextReader):
         for line in filter(bytes.strip, block.splitlines()):
             try:
                 record = _DECODER.decode(line.decode())
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 record = None
             if not isinstance(record, dict):
                 raise self._malformed("a line is malformed", f"The line starts {line[:60].decode(errors='replace')!r}.")
