@@ -55,7 +55,7 @@ def test_probabilities_and_held_out_scores_equal_scikit_learns(tmp_path, method)
     assert model.info["confusion"] == {"labels": model.labels, "counts": confusion_matrix(truth, predicted).tolist()}
     assert model.metrics["accuracy"] == np.mean(truth == predicted) < 1
     scores = [[entry[name] for entry in model.classes()] for name in ("precision", "recall", "f1", "support")]
-    np.testing.assert_allclose(scores, precision_recall_fscore_support(truth, predicted))
+    np.testing.assert_allclose(scores, precision_recall_fscore_support(truth, predicted, average=None))
 
 
 def test_held_out_documents_are_not_learned_from(tmp_path):

@@ -15,6 +15,7 @@ import psutil
 from dask.system import CPU_COUNT
 from distributed import Scheduler, SchedulerPlugin, SpecCluster, Worker
 from distributed.comm import inproc
+from distributed.scheduler import WorkerStatusPlugin
 from distributed.system import MEMORY_LIMIT
 
 from distmodels.cluster.settings import ClusterSettings
@@ -109,6 +110,10 @@ def local_cluster(settings: ClusterSettings) -> Iterator[SpecCluster]:
         stack.callback(cluster.close)
         for server in (cluster.scheduler, *cluster.workers.values()):
             cluster.loop.add_callback(server.http_server.stop)  # Dask starts one even with nothing to serve
+        for plugin in cluster.scheduler.plugins.values():
+            # Dask never stops this stream's timer. One that fires as the loop ends prints a stray TimeoutError.
+            if isinstance(plugin, WorkerStatusPlugin):
+                plugin.bcomm.interval = 0
         for worker in cluster.workers.values():
             worker.batched_stream.interval = 0
             stack.callback(_stop_threads, cluster, worker)

@@ -207,3 +207,10 @@ def test_twenty_runs_leave_a_cluster_as_they_found_it(watch, corpus, tmp_path):
         assert spans == [0]
     early, late = np.median(memory[4:9], axis=0), np.median(memory[15:], axis=0)
     assert (late < 1.05 * early).all(), memory
+
+
+def test_a_local_cluster_leaves_no_timer_to_fire_as_its_loop_ends():
+    for _ in range(5):
+        with local_cluster(ClusterSettings()) as cluster:
+            (feed,) = (plugin.bcomm for plugin in cluster.scheduler.plugins.values() if hasattr(plugin, "bcomm"))
+        assert feed.message_count and (feed.please_stop or feed.next_deadline is None)

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -60,7 +61,7 @@ def test_projector_files_stay_in_step(awkward, tmp_path, ask):
     )
 
 
-@pytest.mark.parametrize(("suffix", "read"), [("mtx", scipy.io.mmread), ("npz", sp.load_npz)])
+@pytest.mark.parametrize(("suffix", "read"), [("mtx", partial(scipy.io.mmread, spmatrix=False)), ("npz", sp.load_npz)])
 @pytest.mark.parametrize(("name", "weighting"), [("dtm", "count"), ("dtm", "tfidf"), ("cooccurrence", "count")])
 def test_matrices_read_back_with_their_labels(awkward, tmp_path, suffix, read, name, weighting):
     exported = awkward.export(tmp_path / f"matrix.{suffix}", model=name, weighting=weighting)
