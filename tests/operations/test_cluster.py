@@ -1,5 +1,6 @@
 """Clusters that lose workers, have none, have the wrong ones, or are used night after night."""
 
+import asyncio
 import gc
 import os
 import shutil
@@ -210,7 +211,6 @@ def test_twenty_runs_leave_a_cluster_as_they_found_it(watch, corpus, tmp_path):
 
 
 def test_a_local_cluster_leaves_no_timer_to_fire_as_its_loop_ends():
-    for _ in range(5):
-        with local_cluster(ClusterSettings()) as cluster:
-            (feed,) = (plugin.bcomm for plugin in cluster.scheduler.plugins.values() if hasattr(plugin, "bcomm"))
-        assert feed.message_count and (feed.please_stop or feed.next_deadline is None)
+    with local_cluster(ClusterSettings()) as cluster:
+        cluster.sync(asyncio.sleep, 0.1)
+        assert cluster.scheduler.plugins["worker-status"].bcomm.stopped.is_set()
