@@ -31,6 +31,8 @@ DASK_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "10GB",
+    # Debugging logs would hold tasks' arguments, mapped files among them, until long after the run.
+    "distributed.admin.low-level-log-length": 0,
     # The default routes import Bokeh where it is installed, and nobody is told this port.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],

@@ -214,3 +214,13 @@ def test_a_local_cluster_leaves_no_timer_to_fire_as_its_loop_ends():
     with local_cluster(ClusterSettings()) as cluster:
         cluster.sync(asyncio.sleep, 0.1)
         assert cluster.scheduler.plugins["worker-status"].bcomm.stopped.is_set()
+
+
+def test_a_finished_run_holds_no_file_open(corpus, tmp_path):
+    gc.disable()  # a full collection may be hundreds of runs away
+    try:
+        distmodels.train(corpus, tmp_path / "out", SMALL)
+        held = [file.path for file in psutil.Process().open_files() if file.path.startswith(str(tmp_path))]
+    finally:
+        gc.enable()
+    assert held == []
