@@ -8,8 +8,8 @@ from distmodels.cli.options import Decorator, together
 from distmodels.cli.terminal import say, say_json, say_table
 from distmodels.errors import UserError
 from distmodels.printable import plain
-lazy from distmodels.api import run
 lazy from distmodels.api.run import Run
+lazy from distmodels.api.run import open as open_run
 lazy from distmodels.models.base import WordModel
 lazy from distmodels.report.summary import summary_lines
 
@@ -32,7 +32,7 @@ def _how_many(what: str) -> Decorator:
 
 
 def opened(out: str, version: str | None) -> Run:
-    return run.open(out, version)
+    return open_run(out, version)
 
 
 def _say_neighbours(model: WordModel, asked: list[str], found: list[tuple[str, float]], as_json: bool) -> None:

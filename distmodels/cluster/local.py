@@ -112,11 +112,9 @@ def local_cluster(settings: ClusterSettings) -> Iterator[SpecCluster]:
         stack.callback(cluster.close)
         for server in (cluster.scheduler, *cluster.workers.values()):
             cluster.loop.add_callback(server.http_server.stop)  # Dask starts one even with nothing to serve
-        for plugin in list(cluster.scheduler.plugins.values()):
-            # This feed serves scaling, which we do not do. Dask never stops it, and if its timer fires as the loop
-            # ends, Python prints a stray TimeoutError.
-            if isinstance(plugin, WorkerStatusPlugin):
-                cluster.loop.add_callback(plugin.bcomm.abort)
+        # This feed serves scaling, which we do not do. Dask never stops it, and if its timer fires as the loop ends,
+        # Python prints a stray TimeoutError.
+        cluster.loop.add_callback(cluster.scheduler.plugins[WorkerStatusPlugin.name].bcomm.abort)
         for worker in cluster.workers.values():
             worker.batched_stream.interval = 0
             stack.callback(_stop_threads, cluster, worker)
